@@ -1,0 +1,22 @@
+"""Run Darknet models.
+
+net = pydarknet.load("yolov4-tiny.cfg", "yolov4-tiny.weights", "coco.names")
+for found in net.detect("dog.jpg"):
+    print(found.label, found.score, found.box)
+"""
+
+from pydarknet import models
+from pydarknet._core import VERSION as _VERSION
+from pydarknet.compat import Detector
+from pydarknet.detections import Detection, Detections
+from pydarknet.errors import (ArgumentError, ArgumentTypeError, CfgError, CfgWarning, DarknetError, DataError, DeviceError,
+    FileError, ImageError, MissingExtraError, NotFoundError, OutOfMemoryError, WeightsError)
+from pydarknet.image import Image
+from pydarknet.layers import LayerView
+from pydarknet.network import Network, average, load
+
+__version__ = _VERSION
+
+__all__ = ["ArgumentError", "ArgumentTypeError", "CfgError", "CfgWarning", "DarknetError", "DataError", "Detection",
+    "Detections", "Detector", "DeviceError", "FileError", "Image", "ImageError", "LayerView", "MissingExtraError", "Network",
+    "NotFoundError", "OutOfMemoryError", "WeightsError", "average", "load", "models"]

@@ -1,0 +1,147 @@
+# The parts of the C core that the binding uses.
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+
+cdef extern from "dn.h" nogil:
+    const char *DN_VERSION
+
+    ctypedef enum dn_status:
+        DN_OK
+        DN_ERROR_IMAGE
+    ctypedef struct dn_error:
+        dn_status status
+        int os_error
+        char message[2048]
+
+    ctypedef struct dn_buffer
+    dn_buffer *dn_buffer_retain(dn_buffer *)
+    void dn_buffer_release(dn_buffer *)
+    ctypedef struct dn_shape:
+        int c, h, w
+    ctypedef struct dn_tensor:
+        float *data
+        int c, h, w
+        ptrdiff_t pitch
+
+    ctypedef enum dn_sample_type:
+        DN_UINT8
+        DN_UINT16
+        DN_FLOAT32
+    ctypedef struct dn_image:
+        void *data
+        int width, height, channels
+        ptrdiff_t row_step, pixel_step, channel_step
+        dn_sample_type type
+        bint bgr
+        dn_buffer *buffer
+    dn_status dn_image_create(int, int, int, dn_sample_type, dn_image *, dn_error *)
+    dn_status dn_image_to_bgr(const dn_image *, dn_image *, dn_error *)
+    void dn_image_free(dn_image *)
+    ctypedef struct dn_codec:
+        dn_status (*decode)(const void *, size_t, dn_image *, dn_error *) noexcept
+        dn_status (*encode_jpeg)(const dn_image *, void **, size_t *, dn_error *) noexcept
+
+    ctypedef struct dn_names:
+        int count
+        char **items
+    void dn_names_free(dn_names *)
+
+    ctypedef struct dn_network
+    ctypedef enum dn_dialect:
+        DN_DIALECT_AUTO
+    ctypedef struct dn_options:
+        int width, height, threads
+        dn_dialect dialect, weights_order
+        bint letterbox, no_letterbox
+        const char *cfg_text
+        const char *tree_text
+    ctypedef struct dn_network_info:
+        dn_shape input
+        int layer_count, classes
+        bint is_detector, is_recurrent
+        dn_dialect dialect, weights_order
+        int fit, threads
+        int64_t parameter_count, operations
+        uint64_t seen
+        const char *kernels
+        const char *cfg_text
+        const char *tree_text
+        int warning_count
+        const char *const *warnings
+    dn_status dn_network_load(const char *, const char *, const dn_options *, dn_network **, dn_error *)
+    dn_status dn_network_create(const char *, uint64_t, const dn_options *, dn_network **, dn_error *)
+    void dn_network_free(dn_network *)
+    dn_status dn_network_prepare(dn_network *, dn_error *)
+    dn_status dn_network_save(dn_network *, const char *, dn_error *)
+    dn_status dn_network_save_partial(dn_network *, const char *, int, dn_error *)
+    const dn_network_info *dn_network_describe(const dn_network *)
+    char *dn_network_summary(const dn_network *)
+    dn_status dn_network_read_names(const dn_network *, const char *, dn_names *, dn_error *)
+
+    ctypedef struct dn_layer_info:
+        const char *type
+        int line
+        dn_shape output
+        int parameter_count, classes
+        int64_t operations
+    dn_layer_info dn_network_layer(const dn_network *, int)
+    ctypedef struct dn_array:
+        const char *name
+        int rank
+        int dims[5]
+        const float *data
+        dn_buffer *buffer
+    dn_array dn_network_parameter(dn_network *, int, int)
+    dn_status dn_network_set_parameter(dn_network *, int, int, const float *, dn_error *)
+
+    ctypedef struct dn_state
+    dn_state *dn_state_create()
+    void dn_state_reset(dn_state *)
+    void dn_state_free(dn_state *)
+    ctypedef struct dn_outputs:
+        int count
+        dn_tensor *tensors
+        ptrdiff_t image_step
+        dn_buffer *buffer
+    ctypedef struct dn_forward_request:
+        const float *data
+        int batch
+        const int *layers
+        int layer_count
+        dn_state *state
+    dn_status dn_network_forward(dn_network *, const dn_forward_request *, dn_outputs *, dn_error *)
+    void dn_outputs_free(dn_outputs *)
+
+    ctypedef struct dn_detect_options:
+        float threshold, nms, tree_threshold
+        bint across_classes, unclipped
+        dn_state *state
+        int threads
+    ctypedef struct dn_detections:
+        int count
+        float (*boxes)[4]
+        float *scores
+        int32_t *class_ids
+        dn_buffer *buffer
+    dn_status dn_network_detect(dn_network *, const dn_image *, const dn_detect_options *, dn_detections *, dn_error *)
+    void dn_detections_free(dn_detections *)
+    ctypedef struct dn_prediction:
+        int class_id
+        float score
+    dn_status dn_network_classify(dn_network *, const dn_image *, dn_state *, int, dn_prediction *, dn_error *)
+    void dn_draw_detections(const dn_image *, const dn_detections *, const dn_names *, int)
+
+
+cdef extern from "base/error.h" nogil:
+    dn_status dn_fail(dn_error *, dn_status, const char *, ...)
+    dn_status dn_fail_memory(dn_error *, const char *)
+
+cdef extern from "base/file.h" nogil:
+    dn_status dn_write_file(const char *, const void *, size_t, dn_error *)
+
+cdef extern from "net/tools.h" nogil:
+    dn_status dn_average_files(dn_network *, const char *const *, int, dn_error *)
+
+cdef extern from "cli/cli.h" nogil:
+    int dn_cli_main(int, char **, const dn_codec *, int (*)(int, char **) noexcept)

@@ -1,0 +1,72 @@
+"""Every failure is a `DarknetError` and also the built-in exception that fits it."""
+
+import errno
+
+
+class DarknetError(Exception):
+    """The base of all errors that pydarknet raises."""
+
+
+class ArgumentError(DarknetError, ValueError):
+    """An argument has a value that cannot be used."""
+
+
+class ArgumentTypeError(DarknetError, TypeError):
+    """An argument has a type that cannot be used."""
+
+
+class FileError(DarknetError, OSError):
+    """The system refused to read or write a file; `errno` says why."""
+
+    def __str__(self) -> str:
+        return str(self.args[-1]) if self.args else ""
+
+
+class NotFoundError(FileError, FileNotFoundError):
+    """A file or its folder does not exist."""
+
+
+class CfgError(DarknetError, ValueError):
+    """A cfg is wrong or uses something that is not supported."""
+
+
+class WeightsError(DarknetError, ValueError):
+    """A weights file is damaged or does not fit the cfg."""
+
+
+class DataError(DarknetError, ValueError):
+    """A .data, names or tree file is wrong."""
+
+
+class ImageError(DarknetError, ValueError):
+    """An image cannot be decoded or does not suit the network."""
+
+
+class OutOfMemoryError(DarknetError, MemoryError):
+    """There is not enough memory."""
+
+
+class DeviceError(DarknetError, RuntimeError):
+    """The device or instruction set that was asked for is not available."""
+
+
+class MissingExtraError(DarknetError, ImportError):
+    """A feature needs a package that is not installed."""
+
+
+class CfgWarning(UserWarning):
+    """A line of a cfg has no effect."""
+
+
+# In the order of dn_status.
+_BY_STATUS = (DarknetError, ArgumentError, FileError, CfgError, WeightsError, DataError, ImageError, OutOfMemoryError, DeviceError)
+
+
+def file_error(code: int, message: str) -> FileError:
+    return (NotFoundError if code == errno.ENOENT else FileError)(code, message)
+
+
+def from_status(status: int, code: int, message: str) -> DarknetError:
+    """Make the exception for a failure of the C core."""
+    kind = _BY_STATUS[status]
+    return file_error(code, message) if kind is FileError else kind(message)

@@ -1,0 +1,125 @@
+"""Pictures, from wherever callers have them."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydarknet import _codec, _core
+from pydarknet._paths import PathLike, encode_path
+from pydarknet.errors import ArgumentError, ArgumentTypeError, ImageError, file_error
+
+if TYPE_CHECKING:
+    import PIL.Image
+
+Color = Literal["bgr", "rgb"]
+ImageLike: TypeAlias = Union[str, os.PathLike[str], bytes, NDArray[Any], "PIL.Image.Image", "Image"]
+
+
+class Image:
+    """A picture from a path, encoded bytes, an array or a PIL image.
+
+    An array is H,W or H,W,C, of uint8, uint16 or floats from 0 to 1, and is not copied. `color` is
+    its channel order; files and PIL images know their own.
+    """
+
+    def __init__(self, source: ImageLike, color: Color = "bgr", *, keep_alpha: bool = False) -> None:
+        if color not in ("bgr", "rgb"):
+            raise ArgumentError(f"color must be 'bgr' or 'rgb', not {color!r}")
+        if isinstance(source, Image):
+            source, color = source.array, source.color
+        elif isinstance(source, str | os.PathLike):
+            source, color = _read(source, keep_alpha), "bgr"
+        elif isinstance(source, bytes | bytearray | memoryview):
+            source, color = _codec.decode(bytes(source), keep_alpha), "bgr"
+        elif "PIL.Image" in sys.modules and isinstance(source, sys.modules["PIL.Image"].Image):
+            source, color = _from_pil(source), "rgb"
+        self._array = _as_pixels(source)
+        self._color: Color = color
+        self._pixels = _core.Pixels(self._array, color == "bgr")
+
+    @property
+    def array(self) -> NDArray[Any]:
+        """The pixels as H,W,C, without a copy."""
+        return self._array.view()
+
+    @property
+    def color(self) -> Color:
+        return self._color
+
+    @property
+    def height(self) -> int:
+        return int(self._array.shape[0])
+
+    @property
+    def width(self) -> int:
+        return int(self._array.shape[1])
+
+    @property
+    def channels(self) -> int:
+        return int(self._array.shape[2])
+
+    def to_bgr(self) -> NDArray[np.uint8]:
+        """Make an 8-bit BGR copy."""
+        return self._pixels.to_bgr()
+
+    def save(self, path: PathLike) -> None:
+        """Write an 8-bit colour picture, in the format that the name ends in."""
+        name = encode_path(path, "path")
+        _core.write_file(name, _codec.encode(self.to_bgr(), os.fsdecode(os.path.splitext(name)[1])))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.array, dtype) if copy else np.asarray(self.array, dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Image, (self._array, self._color)
+
+    def __repr__(self) -> str:
+        return f"<Image {self.width}x{self.height}x{self.channels} {self._array.dtype} {self.color}>"
+
+    def _repr_jpeg_(self) -> bytes:
+        return _codec.encode(self.to_bgr(), ".jpg")
+
+
+def _read(path: PathLike, keep_alpha: bool) -> NDArray[Any]:
+    name = os.fsdecode(encode_path(path, "an image"))
+    try:
+        with open(name, "rb") as file:
+            if os.fstat(file.fileno()).st_size > _codec.MAX_FILE_BYTES:
+                raise ImageError("the file exceeds the limit of 2 GiB")
+            return _codec.decode(file.read(), keep_alpha)
+    except OSError as error:
+        raise file_error(error.errno or 0, f"cannot open {name}: {error.strerror}") from None
+    except ImageError as error:
+        raise ImageError(f"{name}: {error}") from None
+
+
+def _from_pil(image: Any) -> NDArray[Any]:
+    from PIL import ImageOps
+
+    try:
+        image = ImageOps.exif_transpose(image)
+    except OSError as error:
+        raise ImageError(f"cannot decode the PIL image: {error}") from None
+    if image.mode.startswith("I"):  # 16-bit grey, which converting would clip
+        return np.asarray(image).clip(0, 65535).astype(np.uint16)
+    return np.asarray(image if image.mode in ("L", "LA", "RGB", "RGBA", "F") else image.convert("RGB"))
+
+
+def _as_pixels(source: Any) -> NDArray[Any]:
+    if source is None:
+        raise ArgumentTypeError("the image is None, which is what cv2.imread gives for a file that it cannot read")
+    if not hasattr(source, "__array__"):
+        raise ArgumentTypeError(f"an image is a path, encoded bytes, an array or a PIL image, not {type(source).__name__}")
+    array = np.asarray(source)
+    if array.ndim not in (2, 3) or array.size == 0 or max(array.shape) > 2**30:
+        raise ImageError(f"an image array must be height x width or height x width x channels, not {array.shape}")
+    if array.dtype.kind == "f":
+        array = array.astype(np.float32, copy=False)
+    elif array.dtype.kind == "u" and array.itemsize <= 2:
+        array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    else:
+        raise ImageError(f"an image array must be uint8, uint16 or float, not {array.dtype}; convert it with astype")
+    return np.atleast_3d(array).view()

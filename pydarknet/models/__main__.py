@@ -1,0 +1,13 @@
+"""`python -m pydarknet.models FOLDER` writes every model's cfg there."""
+
+import argparse
+from pathlib import Path
+
+from pydarknet.models import ALL
+
+parser = argparse.ArgumentParser("python -m pydarknet.models", description="Write every model's cfg to a folder.")
+parser.add_argument("folder", type=Path)
+folder = parser.parse_args().folder
+folder.mkdir(parents=True, exist_ok=True)
+for name, build in ALL.items():
+    build().save(folder / f"{name}.cfg")

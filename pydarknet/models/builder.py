@@ -1,0 +1,67 @@
+"""A cfg, written a layer at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydarknet import _core
+from pydarknet._paths import PathLike, encode_path
+
+
+class Cfg:
+    """The text of a cfg. `load` and `Network` take it in place of a path.
+
+    Methods that add layers give the index of the last one, for `route` and `shortcut` to name.
+    """
+
+    def __init__(self, name: str, size: tuple[int, int], channels: int = 3, activation: str = "leaky", **net: Any) -> None:
+        self.name = name
+        self.activation = activation  # of the convolutions to come
+        self.net: dict[str, Any] = {"width": size[0], "height": size[1], "channels": channels, **net}
+        self.layers: list[tuple[str, dict[str, Any]]] = []
+
+    @property
+    def last(self) -> int:
+        return len(self.layers) - 1
+
+    def add(self, section: str, **keys: Any) -> int:
+        self.layers.append((section, keys))
+        return self.last
+
+    def conv(self, filters: int, size: int = 1, stride: int = 1) -> int:
+        """Add a convolution with batch normalisation."""
+        return self.add("convolutional", batch_normalize=1, filters=filters, size=size, stride=stride, pad=1,
+                        activation=self.activation)
+
+    def project(self, filters: int, activation: str = "linear") -> int:
+        """Add the plain 1 x 1 convolution that comes before a head."""
+        return self.add("convolutional", filters=filters, size=1, stride=1, pad=1, activation=activation)
+
+    def maxpool(self, size: int = 2, stride: int = 2) -> int:
+        return self.add("maxpool", size=size, stride=stride)
+
+    def upsample(self) -> int:
+        return self.add("upsample", stride=2)
+
+    def route(self, *layers: int, **keys: Any) -> int:
+        return self.add("route", layers=[layer - len(self.layers) for layer in layers], **keys)
+
+    def shortcut(self, layer: int) -> int:
+        return self.add("shortcut", **{"from": layer - len(self.layers)}, activation="linear")
+
+    def __str__(self) -> str:
+        sections = [_section("[net]", self.net)]
+        sections += [_section(f"# {index}\n[{name}]", keys) for index, (name, keys) in enumerate(self.layers)]
+        return f"# {self.name}, written by pydarknet.models\n\n" + "\n".join(sections)
+
+    def save(self, path: PathLike) -> None:
+        _core.write_file(encode_path(path, "path"), str(self).encode())
+
+
+def _section(heading: str, keys: dict[str, Any]) -> str:
+    return heading + "\n" + "".join(f"{key}={_value(value)}\n" for key, value in keys.items())
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, str) or not isinstance(value, Sequence):
+        return str(value)
+    return (", " if value and isinstance(value[0], Sequence) else ",").join(map(_value, value))

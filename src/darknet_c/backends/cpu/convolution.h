@@ -1,0 +1,89 @@
+/* Convolution on the CPU: the ways to compute one, and how its weights are packed for them. */
+#pragma once
+
+#include "backends/cpu/cpu.h"
+
+typedef enum {
+    DN_POINTWISE, /* 1 x 1: the input is the matrix already */
+    DN_NARROW,    /* few input channels, as in a first layer: windows are read from padded rows */
+    DN_IM2COL,    /* anything else: windows are copied into the rows of a matrix */
+    DN_WINOGRAD,
+    DN_DEPTHWISE,
+} dn_method;
+
+/* Filters are packed in panels as wide as the GEMM kernel. A panel reads the channels of one band:
+ * a group, or several small groups side by side with zeros between them. */
+typedef struct {
+    dn_method method;
+    dn_tile_axis tile_y, tile_x; /* for Winograd */
+    int block;                   /* output pixels, or tiles, that a task multiplies at once */
+    int band_filters, band_channels;
+    int panel_width, panels_per_band, panel_count;
+    int taps; /* weights for each filter and channel, after any transform */
+} dn_layout;
+
+typedef struct {
+    int first_filter, filters, width; /* the width is padded to whole vectors */
+    int first_channel;
+    const float *weights; /* [tap][channel of the band][width] */
+    const float *bias;
+    size_t floats;
+} dn_panel;
+
+/* What prepare leaves for run. The panels follow, each its bias and then its weights. */
+typedef struct {
+    dn_layout layout;
+    int lanes;
+    _Alignas(DN_CACHE_LINE) float values[];
+} dn_packed_filters;
+
+/* method.c: the cheapest way by a model of the processor, and a given way if it applies. */
+dn_layout dn_choose_layout(const dn_kernels *kernels, const dn_operation *op);
+bool dn_try_layout(const dn_kernels *kernels, const dn_operation *op, dn_method method,
+                   int tile_height, int tile_width, dn_layout *layout);
+
+/* convolution.c */
+bool dn_prepare_with_layout(const dn_kernels *kernels, dn_operation *op, dn_layout layout,
+                            dn_team *team);
+
+/* packing.c */
+bool dn_pack_filters(const dn_kernels *kernels, dn_operation *op, dn_layout layout, dn_team *team);
+dn_panel dn_panel_of(const dn_packed_filters *packed, int index);
+
+/* direct.c: all methods but Winograd. */
+size_t dn_direct_scratch(const dn_operation *op, const dn_layout *layout);
+void dn_run_direct(dn_call *call);
+
+/* Copies the window of one output pixel to `row`, as [y][x][channel]. */
+void dn_copy_window(const dn_convolution *conv, const dn_tensor *in, int image, int y, int x,
+                    float *row);
+
+/* tiled.c */
+size_t dn_tiled_scratch(const dn_operation *op, const dn_layout *layout);
+void dn_run_tiled(dn_call *call);
+
+/* A task is one block of pixels or tiles and one panel. Members keep the matrix that they last made
+ * of a block, because their next task usually has the same one. */
+typedef struct {
+    dn_call call;
+    int items, blocks;
+    struct {
+        _Alignas(DN_CACHE_LINE) int block;
+    } held[DN_MAX_THREADS];
+} dn_block_call;
+
+void dn_run_blocks(const dn_call *call, int items, dn_task *task);
+
+static inline dn_range dn_block_items(const dn_block_call *job, int block)
+{
+    return (dn_range){dn_split(job->items, job->blocks, block),
+                      dn_split(job->items, job->blocks, block + 1)};
+}
+
+/* Whether the member has yet to make this block's matrix. */
+static inline bool dn_take_block(dn_block_call *job, int member, int block)
+{
+    const bool is_new = job->held[member].block != block;
+    job->held[member].block = block;
+    return is_new;
+}

@@ -1,0 +1,73 @@
+/* The CPU's table of operations. */
+#include "backends/cpu/cpu.h"
+
+#include <math.h>
+
+enum { TASKS_PER_MEMBER = 8, SMALLEST_TASK_CYCLES = 4000 };
+
+void dn_run_items(dn_call *call, int items, double cost, dn_task *task)
+{
+    const int members = dn_team_size(call->space->team);
+    int tasks = (int)fmin(items * cost / SMALLEST_TASK_CYCLES, TASKS_PER_MEMBER * members);
+    if (tasks > members)
+        tasks -= tasks % members;
+    call->tasks = members == 1 ? 1 : dn_clamp(tasks, 1, items);
+    dn_parallel_for(call->space->team, call->tasks, task, call);
+}
+
+dn_sink dn_sink_of(const dn_call *call, const float *bias)
+{
+    const dn_operation *op = call->op;
+    return (dn_sink){.data = call->out->data,
+                     .pitch = call->out->pitch,
+                     .bias = bias,
+                     .residual = op->residual ? call->in[1].data : NULL,
+                     .residual_pitch = op->residual ? call->in[1].pitch : 0,
+                     .activation = op->activation,
+                     .last = op->last};
+}
+
+/* Wide pixels start on a cache line. A pitch of whole kilobytes would put the rows of a block into
+ * the same few cache sets. */
+static ptrdiff_t pitch(int channels)
+{
+    if (channels <= DN_LINE_FLOATS)
+        return channels;
+    const ptrdiff_t lines = dn_ceil_div(channels, DN_LINE_FLOATS);
+    return (lines + (lines % 16 == 0)) * DN_LINE_FLOATS;
+}
+
+void dn_cpu_backend_on(const dn_kernels *kernels, dn_backend *backend)
+{
+    *backend = (dn_backend){
+        .name = kernels->name,
+        .device = kernels,
+        .pitch = pitch,
+        .can_halve = dn_cpu_can_halve,
+        .load_planar = dn_cpu_load_planar,
+        .load_image = dn_cpu_load_image,
+        .operations = {
+            [DN_OP_COPY] = {NULL, dn_run_copy},
+            [DN_OP_CONSTANT] = {dn_prepare_constant, dn_run_constant},
+            [DN_OP_CONVOLUTION] = {dn_prepare_convolution, dn_run_convolution},
+            [DN_OP_LOCAL] = {dn_prepare_local, dn_run_local},
+            [DN_OP_BATCHNORM] = {dn_prepare_squash, dn_run_squash},
+            [DN_OP_UNARY] = {NULL, dn_run_unary},
+            [DN_OP_BINARY] = {NULL, dn_run_binary},
+            [DN_OP_SQUASH] = {dn_prepare_squash, dn_run_squash},
+            [DN_OP_POOL] = {dn_prepare_pool, dn_run_pool},
+            [DN_OP_REDUCE] = {NULL, dn_run_reduce},
+            [DN_OP_SOFTMAX] = {NULL, dn_run_softmax},
+            [DN_OP_RESAMPLE] = {NULL, dn_run_resample},
+            [DN_OP_GATHER] = {dn_prepare_gather, dn_run_gather},
+        },
+    };
+}
+
+dn_status dn_cpu_backend(dn_backend *backend, dn_error *err)
+{
+    const dn_kernels *kernels;
+    DN_TRY(dn_choose_kernels(&kernels, err));
+    dn_cpu_backend_on(kernels, backend);
+    return DN_OK;
+}

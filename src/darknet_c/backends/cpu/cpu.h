@@ -1,0 +1,77 @@
+/* What the files of the CPU backend share. */
+#pragma once
+
+#include "backends/backend.h"
+#include "kernels/kernels.h"
+
+void dn_cpu_backend_on(const dn_kernels *kernels, dn_backend *backend);
+
+static inline const dn_kernels *dn_kernels_of(const dn_backend *backend)
+{
+    return backend->device;
+}
+
+/* The arguments of a running operation, as its tasks see them. */
+typedef struct {
+    const dn_kernels *kernels;
+    const dn_operation *op;
+    const void *packed;
+    const dn_tensor *in, *out;
+    const dn_workspace *space;
+    int tasks;
+} dn_call;
+
+static inline dn_call dn_call_of(const dn_operation *op, const dn_tensor *in, const dn_tensor *out,
+                                 const dn_workspace *space)
+{
+    const void *packed = op->packed ? dn_buffer_data(op->packed) : NULL;
+    return (dn_call){dn_kernels_of(space->backend), op, packed, in, out, space, 0};
+}
+
+static inline float *dn_scratch_of(const dn_call *call, int member)
+{
+    return call->space->scratch + member * call->space->scratch_step;
+}
+
+/* Cuts `items` of `cost` cycles each into tasks: enough to keep the team busy, none so small that
+ * handing it out matters. Calls `task` with the call as its job; dn_items_of gives a task's items. */
+void dn_run_items(dn_call *call, int items, double cost, dn_task *task);
+
+static inline dn_range dn_items_of(const dn_call *call, int items, int task)
+{
+    return (dn_range){dn_split(items, call->tasks, task), dn_split(items, call->tasks, task + 1)};
+}
+
+static inline dn_source dn_source_at(const dn_tensor *tensor, ptrdiff_t pixel)
+{
+    return (dn_source){tensor->data + pixel * tensor->pitch, tensor->pitch};
+}
+
+/* The operation's output, with what is fused into it. */
+dn_sink dn_sink_of(const dn_call *call, const float *bias);
+
+typedef bool dn_prepare_function(const dn_backend *, dn_operation *, dn_team *);
+typedef void dn_run_function(const dn_operation *, const dn_tensor *, const dn_tensor *,
+                             const dn_workspace *);
+
+/* convolution.c and local.c */
+bool dn_cpu_can_halve(const dn_backend *backend, const dn_operation *convolution);
+dn_prepare_function dn_prepare_convolution, dn_prepare_local;
+dn_run_function dn_run_convolution, dn_run_local;
+
+/* arithmetic.c */
+dn_prepare_function dn_prepare_squash;
+dn_run_function dn_run_unary, dn_run_binary, dn_run_squash, dn_run_reduce, dn_run_softmax;
+
+/* pooling.c */
+dn_prepare_function dn_prepare_pool;
+dn_run_function dn_run_pool;
+
+/* movement.c */
+dn_prepare_function dn_prepare_constant, dn_prepare_gather;
+dn_run_function dn_run_copy, dn_run_constant, dn_run_resample, dn_run_gather;
+
+/* input.c */
+void dn_cpu_load_planar(const float *planar, const dn_tensor *input, const dn_workspace *space);
+bool dn_cpu_load_image(const dn_image *image, dn_placement placement, const dn_tensor *input,
+                       const dn_workspace *space);

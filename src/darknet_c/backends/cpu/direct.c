@@ -1,0 +1,214 @@
+/* Convolution as its definition has it: one multiplication for each weight and output. */
+#include <string.h>
+
+#include "backends/cpu/convolution.h"
+
+static void copy_pixels(const float *from, ptrdiff_t step, int pixels, int channels, float *to)
+{
+    if (step == channels)
+        memcpy(to, from, sizeof *to * pixels * channels);
+    else
+        for (ptrdiff_t i = 0; i < pixels; i++)
+            memcpy(to + i * channels, from + i * step, sizeof *to * channels);
+}
+
+/* Copies the pixels of input row `y` under `window` at output `x`, with zeros outside the image. */
+static void copy_under(dn_window window, int x, const dn_tensor *in, int image, int y, float *to)
+{
+    const size_t pixel = sizeof *to * in->c;
+    const dn_range taps = y >= 0 && y < in->h ? dn_window_taps(window, x, in->w) : (dn_range){0, 0};
+    if (taps.first)
+        memset(to, 0, taps.first * pixel);
+    if (taps.end > taps.first) {
+        const int first = dn_window_start(window, x) + taps.first * window.dilation;
+        copy_pixels(dn_pixel(in, image * in->h + y, first), window.dilation * in->pitch,
+                    taps.end - taps.first, in->c, to + (ptrdiff_t)taps.first * in->c);
+    }
+    if (taps.end < window.size)
+        memset(to + (ptrdiff_t)taps.end * in->c, 0, (window.size - taps.end) * pixel);
+}
+
+void dn_copy_window(const dn_convolution *conv, const dn_tensor *in, int image, int y, int x,
+                    float *row)
+{
+    for (int t = 0; t < conv->y.size; t++)
+        copy_under(conv->x, x, in, image, dn_window_start(conv->y, y) + t * conv->y.dilation,
+                   row + (ptrdiff_t)t * conv->x.size * in->c);
+}
+
+/* ---- Pointwise and im2col: a matrix with a row for each output pixel ---- */
+
+static ptrdiff_t matrix_pitch(const dn_operation *op, const dn_layout *layout)
+{
+    const size_t floats = (size_t)layout->taps * op->node->inputs[0]->shape.c;
+    return (ptrdiff_t)(dn_round_up(floats, DN_LINE_FLOATS) | DN_LINE_FLOATS);
+}
+
+static void multiply_block(void *context, int task, int member)
+{
+    dn_block_call *job = context;
+    const dn_call *call = &job->call;
+    const dn_packed_filters *packed = call->packed;
+    const dn_layout *layout = &packed->layout;
+    const int block = task / layout->panel_count, index = task % layout->panel_count;
+    const dn_range pixels = dn_block_items(job, block);
+
+    dn_source matrix = {dn_scratch_of(call, member), matrix_pitch(call->op, layout)};
+    if (layout->method == DN_POINTWISE) {
+        matrix = dn_source_at(call->in, pixels.first);
+    } else if (dn_take_block(job, member, block)) {
+        const int w = call->out->w, h = call->out->h;
+        for (int p = pixels.first; p < pixels.end; p++)
+            dn_copy_window(&call->op->node->convolution, call->in, p / w / h, p / w % h, p % w,
+                           (float *)matrix.data + (p - pixels.first) * matrix.pitch);
+    }
+
+    const dn_panel panel = dn_panel_of(packed, index);
+    const dn_panel next = dn_panel_of(packed, (index + 1) % layout->panel_count);
+    const bool one_band = layout->band_channels == call->in->c;
+    const dn_gemm product = {.a = matrix.data + panel.first_channel,
+                             .a_pitch = matrix.pitch,
+                             .rows = pixels.end - pixels.first,
+                             .runs = one_band ? 1 : layout->taps,
+                             .run_step = call->in->c,
+                             .depth = layout->band_channels * (one_band ? layout->taps : 1),
+                             .panel = panel.weights,
+                             .columns = panel.filters,
+                             .upcoming = next.weights,
+                             .upcoming_floats = next.floats};
+    dn_sink sink = dn_sink_of(call, NULL);
+    sink = dn_sink_at(&sink, pixels.first, panel.first_filter);
+    sink.bias = panel.bias;
+    call->kernels->gemm(&product, &sink);
+}
+
+/* ---- Narrow inputs: in a dense padded row, the pixels under a filter row are one run ---- */
+
+static dn_window padded_row(const dn_node *node)
+{
+    const dn_window x = node->convolution.x;
+    return (dn_window){(node->shape.w - 1) * x.stride + x.size, 1, x.pad, 1};
+}
+
+static size_t padded_row_floats(const dn_node *node)
+{
+    return dn_round_up((size_t)padded_row(node).size * node->inputs[0]->shape.c, DN_LINE_FLOATS);
+}
+
+static int padded_rows(const dn_operation *op)
+{
+    return op->node->convolution.y.size + (op->halve ? op->node->convolution.y.stride : 0);
+}
+
+enum { HALVED_PIXELS = 48 }; /* of each of two rows, pooled while they are in the nearest cache */
+
+static void multiply_and_halve(const dn_call *call, dn_gemm product, dn_panel panel, int row,
+                               float *spare)
+{
+    const dn_node *node = call->op->node;
+    const float *start = product.a;
+    for (int x = 0; x < node->shape.w; x += HALVED_PIXELS) {
+        product.rows = dn_min(HALVED_PIXELS, node->shape.w - x);
+        for (int y = 0; y < 2; y++) {
+            const dn_sink sink = {.data = spare + y * HALVED_PIXELS * panel.width,
+                                  .pitch = panel.width,
+                                  .bias = panel.bias,
+                                  .activation = call->op->activation};
+            product.a = start + y * node->convolution.y.stride * product.run_step + x * product.a_pitch;
+            call->kernels->gemm(&product, &sink);
+        }
+        call->kernels->halve((dn_source){spare, panel.width}, HALVED_PIXELS * panel.width,
+                             product.rows / 2, panel.filters,
+                             dn_pixel(call->out, row, x / 2) + panel.first_filter, call->out->pitch);
+    }
+}
+
+static void convolve_narrow_rows(void *job, int task, int member)
+{
+    const dn_call *call = job;
+    const dn_packed_filters *packed = call->packed;
+    const dn_node *node = call->op->node;
+    const dn_convolution *conv = &node->convolution;
+    const dn_tensor *out = call->out;
+    const ptrdiff_t row_floats = (ptrdiff_t)padded_row_floats(node);
+    float *padded = dn_scratch_of(call, member);
+    const dn_sink whole = dn_sink_of(call, NULL);
+
+    const dn_range rows = dn_items_of(call, call->op->batch * out->h, task);
+    for (int row = rows.first; row < rows.end; row++) {
+        const int top = dn_window_start(conv->y, row % out->h * (call->op->halve ? 2 : 1));
+        for (int i = 0; i < padded_rows(call->op); i++)
+            copy_under(padded_row(node), 0, call->in, row / out->h, top + i, padded + i * row_floats);
+        for (int index = 0; index < packed->layout.panel_count; index++) {
+            const dn_panel panel = dn_panel_of(packed, index);
+            const dn_gemm product = {.a = padded,
+                                     .a_pitch = conv->x.stride * call->in->c,
+                                     .rows = node->shape.w,
+                                     .runs = conv->y.size,
+                                     .run_step = row_floats,
+                                     .depth = conv->x.size * call->in->c,
+                                     .panel = panel.weights,
+                                     .columns = panel.filters};
+            dn_sink sink = dn_sink_at(&whole, (ptrdiff_t)row * out->w, panel.first_filter);
+            sink.bias = panel.bias;
+            if (call->op->halve)
+                multiply_and_halve(call, product, panel, row, padded + padded_rows(call->op) * row_floats);
+            else
+                call->kernels->gemm(&product, &sink);
+        }
+    }
+}
+
+/* ---- Depthwise ---- */
+
+static void convolve_depthwise_rows(void *job, int task, int member)
+{
+    (void)member;
+    const dn_call *call = job;
+    const dn_convolution *conv = &call->op->node->convolution;
+    const dn_tensor *in = call->in, *out = call->out;
+    const dn_panel panel = dn_panel_of(call->packed, 0);
+    const dn_sink whole = dn_sink_of(call, panel.bias);
+
+    const dn_range rows = dn_items_of(call, call->op->batch * out->h, task);
+    for (int row = rows.first; row < rows.end; row++) {
+        const dn_range taps = dn_window_taps(conv->y, row % out->h, in->h);
+        const int top = dn_window_start(conv->y, row % out->h) + taps.first * conv->y.dilation;
+        const dn_depthwise work = {
+            .x = conv->x,
+            .channels = in->c,
+            .input_width = in->w,
+            .output_width = out->w,
+            .rows = taps.end - taps.first,
+            .input = dn_pixel(in, row / out->h * in->h + dn_clamp(top, 0, in->h - 1), 0),
+            .pitch = in->pitch,
+            .row_step = in->pitch * in->w * conv->y.dilation,
+            .weights = panel.weights + (ptrdiff_t)taps.first * conv->x.size * panel.width};
+        const dn_sink sink = dn_sink_at(&whole, (ptrdiff_t)row * out->w, 0);
+        call->kernels->depthwise(&work, &sink);
+    }
+}
+
+size_t dn_direct_scratch(const dn_operation *op, const dn_layout *layout)
+{
+    const int pixels = op->batch * op->node->shape.h * op->node->shape.w;
+    if (layout->method == DN_IM2COL)
+        return (size_t)dn_min(layout->block, pixels) * matrix_pitch(op, layout);
+    if (layout->method == DN_NARROW)
+        return padded_rows(op) * padded_row_floats(op->node) + 2 * HALVED_PIXELS * DN_MAX_PANEL;
+    return 0;
+}
+
+void dn_run_direct(dn_call *call)
+{
+    const dn_layout *layout = &((const dn_packed_filters *)call->packed)->layout;
+    const int rows = call->op->batch * call->out->h;
+    const double row_cycles = (double)call->out->w * layout->taps * layout->band_channels *
+                              dn_ceil_div(call->out->c, call->kernels->lanes);
+    if (layout->method == DN_NARROW)
+        dn_run_items(call, rows, row_cycles, convolve_narrow_rows);
+    else if (layout->method == DN_DEPTHWISE)
+        dn_run_items(call, rows, row_cycles, convolve_depthwise_rows);
+    else
+        dn_run_blocks(call, rows * call->out->w, multiply_block);
+}

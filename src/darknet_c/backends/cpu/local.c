@@ -1,0 +1,48 @@
+/* Convolution with separate weights for each output pixel. Each weight is used once, so reading them
+ * is the whole cost: they keep the file's order, and the window is rearranged to match. */
+#include <string.h>
+
+#include "backends/cpu/convolution.h"
+
+static size_t window_floats(const dn_node *node)
+{
+    return dn_round_up((size_t)dn_filter_size(node), DN_LINE_FLOATS);
+}
+
+bool dn_prepare_local(const dn_backend *backend, dn_operation *op, dn_team *team)
+{
+    (void)backend, (void)team;
+    const dn_parameter *weights = op->node->convolution.weights;
+    op->scratch = 2 * window_floats(op->node);
+    op->packed = dn_buffer_create((size_t)weights->count * sizeof(float));
+    if (op->packed)
+        memcpy(dn_buffer_data(op->packed), weights->data, dn_buffer_size(op->packed));
+    return op->packed;
+}
+
+static void convolve_pixels(void *job, int task, int member)
+{
+    const dn_call *call = job;
+    const dn_convolution *conv = &call->op->node->convolution;
+    const dn_tensor *in = call->in, *out = call->out;
+    const int size = dn_filter_size(call->op->node), area = out->h * out->w;
+    const dn_tensor window = {dn_scratch_of(call, member), in->c, conv->y.size, conv->x.size, in->c};
+    float *planar = window.data + window_floats(call->op->node);
+
+    const dn_range pixels = dn_items_of(call, call->op->batch * area, task);
+    for (int p = pixels.first; p < pixels.end; p++) {
+        dn_copy_window(conv, in, p / area, p % area / out->w, p % out->w, window.data);
+        dn_tensor_to_planar(&window, planar);
+        const float *weights = (const float *)call->packed + (size_t)(p % area) * out->c * size;
+        for (int f = 0; f < out->c; f++)
+            out->data[p * out->pitch + f] = call->kernels->dot(weights + (size_t)f * size, planar, size);
+    }
+}
+
+void dn_run_local(const dn_operation *op, const dn_tensor *in, const dn_tensor *out,
+                  const dn_workspace *space)
+{
+    dn_call call = dn_call_of(op, in, out, space);
+    dn_run_items(&call, op->batch * out->h * out->w, (double)out->c * dn_filter_size(op->node),
+                 convolve_pixels);
+}

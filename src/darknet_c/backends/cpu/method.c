@@ -1,0 +1,164 @@
+/* Choosing how to compute a convolution, from its shape alone.
+ *
+ * Costs are cycles of one core with two vector multipliers. They leave out the number of threads, so
+ * that a network gives the same numbers on any number of them.
+ */
+#include <math.h>
+#include <stdlib.h>
+
+#include "backends/cpu/convolution.h"
+#include "kernels/winograd.h"
+
+static double tune(const char *name, double fallback) { const char *v = getenv(name); return v ? atof(v) : fallback; }
+#define MEMORY_BYTES_PER_CYCLE tune("T_MEM", 5.5)  /* from main memory, for each core */
+#define SHARED_BYTES_PER_CYCLE tune("T_L3", 12) /* from the last-level cache */
+#define PRIVATE_CACHE_BYTES tune("T_L2", 700e3)
+#define TRANSFORM_CYCLES tune("T_TR", 4) /* for each vector of a transformed tile */
+#define NARROW_CHANNELS 8
+
+static const dn_convolution *convolution_of(const dn_operation *op)
+{
+    return &op->node->convolution;
+}
+
+static int channels_of(const dn_operation *op)
+{
+    return op->node->inputs[0]->shape.c;
+}
+
+/* Joins groups into bands until they fill a vector, then cuts each band into even panels. */
+static void cut_into_panels(const dn_kernels *kernels, const dn_operation *op, dn_layout *layout)
+{
+    const dn_convolution *conv = convolution_of(op);
+    const int group_filters = conv->filters / conv->groups;
+    int joined = 1;
+    for (int n = 1; n * group_filters <= kernels->lanes; n++)
+        if (conv->groups % n == 0)
+            joined = n;
+    layout->band_filters = joined * group_filters;
+    layout->band_channels = joined * (channels_of(op) / conv->groups);
+    const int vectors = dn_ceil_div(layout->band_filters, kernels->lanes);
+    const int panels = dn_ceil_div(layout->band_filters, kernels->panel_width);
+    layout->panel_width = dn_ceil_div(vectors, panels) * kernels->lanes;
+    layout->panels_per_band = dn_ceil_div(layout->band_filters, layout->panel_width);
+    layout->panel_count = layout->panels_per_band * (conv->groups / joined);
+}
+
+static double padded_filters(const dn_kernels *kernels, const dn_layout *layout)
+{
+    const int bands = layout->panel_count / layout->panels_per_band;
+    return (double)bands * (double)dn_round_up((size_t)layout->band_filters, (size_t)kernels->lanes);
+}
+
+static double weight_bytes(const dn_kernels *kernels, const dn_layout *layout)
+{
+    return 4.0 * layout->taps * layout->band_channels * padded_filters(kernels, layout);
+}
+
+static int positions_of(const dn_layout *layout)
+{
+    return dn_tile_span(layout->tile_y) * dn_tile_span(layout->tile_x);
+}
+
+static int tiles_of(const dn_operation *op, const dn_layout *layout)
+{
+    return op->batch * dn_ceil_div(op->node->shape.h, layout->tile_y.outputs) *
+           dn_ceil_div(op->node->shape.w, layout->tile_x.outputs);
+}
+
+/* A block should stay in the core's cache, yet every block reads all the weights again. */
+static int choose_block(const dn_kernels *kernels, const dn_operation *op, const dn_layout *layout)
+{
+    const double weights = weight_bytes(kernels, layout);
+    const bool weights_stay = weights < PRIVATE_CACHE_BYTES * tune("T_STAY", 0.6);
+    if (layout->method != DN_WINOGRAD) {
+        const double row = 4.0 * layout->taps * channels_of(op);
+        const int fitting = (int)((weights_stay ? tune("T_DS", 32e3) : tune("T_DL", 256e3)) / row);
+        return dn_clamp(fitting / 12 * 12, weights_stay ? 24 : row > 256e3 ? 12 : 96, 768);
+    }
+    const double tile = 4.0 * positions_of(layout) * (channels_of(op) + layout->panel_width);
+    if (weights_stay)
+        return dn_clamp((int)(tune("T_WS", 300e3) / tile) / 6 * 6, 12, 96);
+    return (int)(weights > tune("T_BIG", 8e6) ? tune("T_WB", 64) : tune("T_WM", 24));
+}
+
+static bool suits_winograd(dn_window window, int outputs)
+{
+    return window.size == 3 && window.dilation == 1 && window.stride <= 2 && window.pad <= 1 &&
+           outputs <= DN_MAX_TILE(window.stride);
+}
+
+bool dn_try_layout(const dn_kernels *kernels, const dn_operation *op, dn_method method,
+                   int tile_height, int tile_width, dn_layout *layout)
+{
+    const dn_convolution *conv = convolution_of(op);
+    const int channels = channels_of(op);
+    *layout = (dn_layout){.method = method, .taps = conv->y.size * conv->x.size};
+    bool applies = false;
+    switch (method) {
+    case DN_DEPTHWISE:
+        layout->band_filters = channels;
+        layout->band_channels = layout->panels_per_band = layout->panel_count = 1;
+        layout->panel_width = (int)dn_round_up((size_t)channels, (size_t)kernels->lanes);
+        return conv->groups == channels && conv->filters == channels && !op->halve;
+    case DN_POINTWISE:
+        applies = layout->taps == 1 && conv->y.stride * conv->x.stride == 1 && !op->halve &&
+                  dn_same_area(op->node->shape, op->node->inputs[0]->shape);
+        break;
+    case DN_NARROW:
+        applies = channels < NARROW_CHANNELS && conv->groups == 1 &&
+                  conv->y.dilation * conv->x.dilation == 1;
+        break;
+    case DN_IM2COL: applies = !op->halve; break;
+    case DN_WINOGRAD:
+        layout->tile_y = (dn_tile_axis){conv->y.stride, tile_height};
+        layout->tile_x = (dn_tile_axis){conv->x.stride, tile_width};
+        layout->taps = dn_tile_weights(layout->tile_y) * dn_tile_weights(layout->tile_x);
+        applies = suits_winograd(conv->y, tile_height) && suits_winograd(conv->x, tile_width) &&
+                  !(op->halve && (tile_height % 2 || tile_width % 2));
+    }
+    if (applies) {
+        cut_into_panels(kernels, op, layout);
+        layout->block = choose_block(kernels, op, layout);
+    }
+    return applies;
+}
+
+static double cost_of(const dn_kernels *kernels, const dn_operation *op, const dn_layout *layout)
+{
+    const bool tiled = layout->method == DN_WINOGRAD;
+    const double items = tiled ? tiles_of(op, layout) : op->batch * op->node->shape.h * op->node->shape.w;
+    const double rows = items * (tiled ? positions_of(layout) : layout->taps);
+    const double filter_vectors = padded_filters(kernels, layout) / kernels->lanes;
+    const double channel_vectors = dn_ceil_div(channels_of(op), kernels->lanes);
+
+    const double multiplying = rows * layout->band_channels * filter_vectors / 2;
+    const double weights = weight_bytes(kernels, layout), blocks = ceil(items / layout->block);
+    double reading = weights / MEMORY_BYTES_PER_CYCLE;
+    if (weights > PRIVATE_CACHE_BYTES)
+        reading += (blocks - 1) * weights / SHARED_BYTES_PER_CYCLE;
+    const double moving = tiled ? rows * (channel_vectors + filter_vectors) * TRANSFORM_CYCLES
+                                : rows * channel_vectors * 2;
+    /* Reading overlaps multiplying, though never perfectly. */
+    return pow(pow(multiplying, tune("T_P", 3)) + pow(reading, tune("T_P", 3)), 1 / tune("T_P", 3)) + moving;
+}
+
+dn_layout dn_choose_layout(const dn_kernels *kernels, const dn_operation *op)
+{
+    dn_layout best;
+    if (dn_try_layout(kernels, op, DN_POINTWISE, 0, 0, &best) ||
+        dn_try_layout(kernels, op, DN_NARROW, 0, 0, &best) ||
+        dn_try_layout(kernels, op, DN_DEPTHWISE, 0, 0, &best))
+        return best;
+    double least = dn_try_layout(kernels, op, DN_IM2COL, 0, 0, &best) ? cost_of(kernels, op, &best) : INFINITY;
+    for (int h = DN_MIN_TILE; h <= DN_MAX_TILE(1); h++)
+        for (int w = DN_MIN_TILE; w <= DN_MAX_TILE(1); w++) {
+            dn_layout tiled;
+            if (dn_try_layout(kernels, op, DN_WINOGRAD, h, w, &tiled) &&
+                cost_of(kernels, op, &tiled) < least) {
+                least = cost_of(kernels, op, &tiled);
+                best = tiled;
+            }
+        }
+    return best;
+}

@@ -1,0 +1,119 @@
+/* Operations that only move values. */
+#include <string.h>
+
+#include "backends/cpu/cpu.h"
+
+static void copy_task(void *job, int task, int member)
+{
+    (void)member;
+    const dn_call *call = job;
+    const dn_tensor *out = call->out;
+    const dn_range pixels = dn_items_of(call, call->op->batch * out->h * out->w, task);
+    const dn_sink sink = {.data = dn_pixel(out, 0, pixels.first), .pitch = out->pitch};
+    call->kernels->finish(dn_source_at(call->in, pixels.first), pixels.end - pixels.first, out->c, &sink);
+}
+
+void dn_run_copy(const dn_operation *op, const dn_tensor *in, const dn_tensor *out,
+                 const dn_workspace *space)
+{
+    dn_call call = dn_call_of(op, in, out, space);
+    dn_run_items(&call, op->batch * out->h * out->w, 0.25 * out->c, copy_task);
+}
+
+static dn_tensor dense_tensor(void *data, dn_shape shape)
+{
+    return (dn_tensor){data, shape.c, shape.h, shape.w, shape.c};
+}
+
+bool dn_prepare_constant(const dn_backend *backend, dn_operation *op, dn_team *team)
+{
+    (void)backend, (void)team;
+    const dn_node *node = op->node;
+    if (!(op->packed = dn_buffer_create((size_t)dn_shape_size(node->shape) * sizeof(float))))
+        return false;
+    const dn_tensor values = dense_tensor(dn_buffer_data(op->packed), node->shape);
+    dn_tensor_from_planar(&values, node->constant.values->data + node->constant.offset);
+    return true;
+}
+
+void dn_run_constant(const dn_operation *op, const dn_tensor *in, const dn_tensor *out,
+                     const dn_workspace *space)
+{
+    (void)in;
+    const dn_source values = {dn_buffer_data(op->packed), out->c};
+    for (int image = 0; image < op->batch; image++) {
+        const dn_sink sink = {.data = dn_pixel(out, image * out->h, 0), .pitch = out->pitch};
+        dn_kernels_of(space->backend)->finish(values, out->h * out->w, out->c, &sink);
+    }
+}
+
+static void resample_rows(void *job, int task, int member)
+{
+    (void)member;
+    const dn_call *call = job;
+    const dn_tensor *in = call->in, *out = call->out;
+    const size_t bytes = sizeof(float) * out->c;
+    const dn_range rows = dn_items_of(call, call->op->batch * out->h, task);
+    for (int row = rows.first; row < rows.end; row++) {
+        const int from_y = dn_sampling_source(call->op->node->resample.y, row % out->h, in->h);
+        for (int x = 0; x < out->w; x++) {
+            const int from_x = dn_sampling_source(call->op->node->resample.x, x, in->w);
+            if (from_y < 0 || from_x < 0)
+                memset(dn_pixel(out, row, x), 0, bytes);
+            else
+                memcpy(dn_pixel(out, row, x), dn_pixel(in, row / out->h * in->h + from_y, from_x), bytes);
+        }
+    }
+}
+
+void dn_run_resample(const dn_operation *op, const dn_tensor *in, const dn_tensor *out,
+                     const dn_workspace *space)
+{
+    dn_call call = dn_call_of(op, in, out, space);
+    dn_run_items(&call, op->batch * out->h, out->w * (20 + 0.25 * out->c), resample_rows);
+}
+
+/* For each output value, in channels-last order. A pixel of -1 gives zero. */
+typedef struct {
+    int pixel, channel;
+} origin;
+
+bool dn_prepare_gather(const dn_backend *backend, dn_operation *op, dn_team *team)
+{
+    (void)backend, (void)team;
+    const dn_gather *gather = &op->node->gather;
+    const int count = (int)dn_shape_size(gather->output), area = gather->input.h * gather->input.w;
+    if (!(op->packed = dn_buffer_create((size_t)count * sizeof(origin))))
+        return false;
+    origin *origins = dn_buffer_data(op->packed);
+    const dn_tensor order = dense_tensor(NULL, gather->output);
+    for (int flat = 0; flat < count; flat++) {
+        const int source = gather->source(gather, flat);
+        origins[dn_planar_offset(&order, flat)] =
+            source < 0 ? (origin){-1, 0} : (origin){source % area, source / area};
+    }
+    return true;
+}
+
+static void gather_pixels(void *job, int task, int member)
+{
+    (void)member;
+    const dn_call *call = job;
+    const dn_tensor *in = call->in, *out = call->out;
+    const int area = out->h * out->w;
+    const dn_range pixels = dn_items_of(call, call->op->batch * area, task);
+    for (int p = pixels.first; p < pixels.end; p++) {
+        const origin *from = (const origin *)call->packed + (ptrdiff_t)(p % area) * out->c;
+        const float *image = dn_pixel(in, p / area * in->h, 0);
+        float *to = dn_pixel(out, 0, p);
+        for (int c = 0; c < out->c; c++)
+            to[c] = from[c].pixel < 0 ? 0 : image[from[c].pixel * in->pitch + from[c].channel];
+    }
+}
+
+void dn_run_gather(const dn_operation *op, const dn_tensor *in, const dn_tensor *out,
+                   const dn_workspace *space)
+{
+    dn_call call = dn_call_of(op, in, out, space);
+    dn_run_items(&call, op->batch * out->h * out->w, 3.0 * out->c, gather_pixels);
+}

@@ -1,0 +1,165 @@
+/* Winograd convolution, a block of tiles at a time.
+ *
+ * A task transforms the block's inputs, multiplies them by one panel at each position, and
+ * transforms the products back, all in its own scratch memory.
+ */
+#include "backends/cpu/convolution.h"
+#include "kernels/winograd.h"
+
+/* Both scratch arrays are [position][tile][channel]. Odd numbers of cache lines keep a tile's
+ * positions, and a position's tiles, in different cache sets. */
+typedef struct {
+    ptrdiff_t tile, position;
+} steps;
+
+static steps steps_for(int channels, int tiles)
+{
+    size_t tile = dn_round_up((size_t)channels, DN_LINE_FLOATS);
+    if (tile % 256 == 0)
+        tile += DN_LINE_FLOATS;
+    return (steps){(ptrdiff_t)tile, (ptrdiff_t)(tile * tiles | DN_LINE_FLOATS)};
+}
+
+static int tiles_down(const dn_operation *op, const dn_layout *layout)
+{
+    return dn_ceil_div(op->node->shape.h, layout->tile_y.outputs);
+}
+
+static int tiles_across(const dn_operation *op, const dn_layout *layout)
+{
+    return dn_ceil_div(op->node->shape.w, layout->tile_x.outputs);
+}
+
+static int tile_count(const dn_operation *op, const dn_layout *layout)
+{
+    return op->batch * tiles_down(op, layout) * tiles_across(op, layout);
+}
+
+static int position_count(const dn_layout *layout)
+{
+    return dn_tile_span(layout->tile_y) * dn_tile_span(layout->tile_x);
+}
+
+size_t dn_tiled_scratch(const dn_operation *op, const dn_layout *layout)
+{
+    const int tiles = dn_min(layout->block, tile_count(op, layout));
+    return (size_t)position_count(layout) * (steps_for(op->node->inputs[0]->shape.c, tiles).position +
+                                             steps_for(layout->panel_width, tiles).position);
+}
+
+/* A tile's first output pixel. */
+typedef struct {
+    int image, y, x;
+} corner;
+
+static corner corner_of(const dn_operation *op, const dn_layout *layout, int tile)
+{
+    const int across = tiles_across(op, layout), down = tiles_down(op, layout);
+    return (corner){tile / across / down, tile / across % down * layout->tile_y.outputs,
+                    tile % across * layout->tile_x.outputs};
+}
+
+static void advance(const dn_operation *op, const dn_layout *layout, corner *at)
+{
+    if ((at->x += layout->tile_x.outputs) < op->node->shape.w)
+        return;
+    at->x = 0;
+    if ((at->y += layout->tile_y.outputs) >= op->node->shape.h)
+        *at = (corner){at->image + 1, 0, 0};
+}
+
+static void transform_inputs(const dn_call *call, const dn_layout *layout, dn_range tiles,
+                             float *inputs, steps step)
+{
+    const dn_tensor *in = call->in;
+    dn_window down = call->op->node->convolution.y, across = call->op->node->convolution.x;
+    down.size = dn_tile_span(layout->tile_y);
+    across.size = dn_tile_span(layout->tile_x);
+    dn_tile tile = {layout->tile_y, layout->tile_x, .image_width = in->w, .position_step = step.position};
+
+    corner at = corner_of(call->op, layout, tiles.first);
+    for (int i = 0; i < tiles.end - tiles.first; i++, advance(call->op, layout, &at)) {
+        tile.rows = dn_window_taps(down, at.y, in->h);
+        tile.columns = dn_window_taps(across, at.x, in->w);
+        const float *first = dn_pixel(in, at.image * in->h + dn_window_start(down, at.y) + tile.rows.first,
+                                      dn_window_start(across, at.x) + tile.columns.first);
+        for (int c = 0; c < in->c; c += call->kernels->panel_width) {
+            tile.channels = dn_min(call->kernels->panel_width, in->c - c);
+            tile.transformed = inputs + i * step.tile + c;
+            call->kernels->winograd_input(&tile, (dn_source){first + c, in->pitch});
+        }
+    }
+}
+
+static void multiply(const dn_call *call, const dn_layout *layout, int index, int tiles,
+                     const float *inputs, steps input_step, float *products, steps product_step)
+{
+    const dn_panel panel = dn_panel_of(call->packed, index);
+    const dn_panel next = dn_panel_of(call->packed, (index + 1) % layout->panel_count);
+    const size_t matrix = panel.floats / layout->taps;
+    const int span = dn_tile_span(layout->tile_x);
+    dn_gemm product = {.a_pitch = input_step.tile,
+                       .rows = tiles,
+                       .runs = 1,
+                       .depth = layout->band_channels,
+                       .columns = panel.width,
+                       .upcoming_floats = matrix};
+    dn_sink sink = {.pitch = product_step.tile};
+    for (int y = 0, position = 0; y < dn_tile_span(layout->tile_y); y++)
+        for (int x = 0; x < span; x++, position++) {
+            const int tap = dn_tile_weight_of(layout->tile_y, y) * dn_tile_weights(layout->tile_x) +
+                            dn_tile_weight_of(layout->tile_x, x);
+            product.a = inputs + position * input_step.position + panel.first_channel;
+            product.panel = panel.weights + tap * matrix;
+            product.upcoming = tap + 1 < layout->taps ? product.panel + matrix : next.weights;
+            sink.data = products + position * product_step.position;
+            call->kernels->gemm(&product, &sink);
+        }
+}
+
+static void transform_outputs(const dn_call *call, const dn_layout *layout, dn_panel panel,
+                              dn_range tiles, float *products, steps step)
+{
+    const dn_tensor *out = call->out;
+    const dn_shape shape = call->op->node->shape;
+    const int shift = call->op->halve;
+    const dn_sink whole = dn_sink_of(call, NULL);
+    dn_tile tile = {layout->tile_y, layout->tile_x, .channels = panel.filters, .image_width = out->w,
+                    .position_step = step.position};
+
+    corner at = corner_of(call->op, layout, tiles.first);
+    for (int i = 0; i < tiles.end - tiles.first; i++, advance(call->op, layout, &at)) {
+        tile.rows.end = dn_min(layout->tile_y.outputs, shape.h - at.y);
+        tile.columns.end = dn_min(layout->tile_x.outputs, shape.w - at.x);
+        tile.transformed = products + i * step.tile;
+        const ptrdiff_t row = at.image * out->h + (at.y >> shift);
+        dn_sink sink = dn_sink_at(&whole, row * out->w + (at.x >> shift), panel.first_filter);
+        sink.bias = panel.bias;
+        call->kernels->winograd_output(&tile, &sink, call->op->halve);
+    }
+}
+
+static void run_task(void *context, int task, int member)
+{
+    dn_block_call *job = context;
+    const dn_call *call = &job->call;
+    const dn_layout *layout = &((const dn_packed_filters *)call->packed)->layout;
+    const int block = task / layout->panel_count, index = task % layout->panel_count;
+    const dn_range tiles = dn_block_items(job, block);
+    const int count = tiles.end - tiles.first;
+
+    const steps input_step = steps_for(call->in->c, count);
+    const steps product_step = steps_for(layout->panel_width, count);
+    float *inputs = dn_scratch_of(call, member);
+    float *products = inputs + position_count(layout) * input_step.position;
+    if (dn_take_block(job, member, block))
+        transform_inputs(call, layout, tiles, inputs, input_step);
+    multiply(call, layout, index, count, inputs, input_step, products, product_step);
+    transform_outputs(call, layout, dn_panel_of(call->packed, index), tiles, products, product_step);
+}
+
+void dn_run_tiled(dn_call *call)
+{
+    const dn_packed_filters *packed = call->packed;
+    dn_run_blocks(call, tile_count(call->op, &packed->layout), run_task);
+}

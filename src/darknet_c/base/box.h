@@ -1,0 +1,13 @@
+/* Box geometry. */
+#pragma once
+
+/* Centre and size. */
+typedef struct {
+    float x, y, w, h;
+} dn_box;
+
+/* Intersection over union; 0 for two empty boxes. */
+float dn_box_iou(dn_box a, dn_box b);
+
+/* The squared distance between the centres over the squared diagonal of the enclosing box. */
+float dn_box_separation(dn_box a, dn_box b);

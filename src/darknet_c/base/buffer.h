@@ -1,0 +1,15 @@
+/* Reference-counted, aligned memory. Retain and release are in dn.h. */
+#pragma once
+
+#include "base/common.h"
+
+#define DN_CACHE_LINE 64
+#define DN_LINE_FLOATS 16
+
+/* Uninitialised and aligned to a cache line; NULL if memory runs out. */
+dn_buffer *dn_buffer_create(size_t bytes);
+void *dn_buffer_data(const dn_buffer *buffer);
+size_t dn_buffer_size(const dn_buffer *buffer);
+
+/* Whether anyone but the caller holds a reference. */
+bool dn_buffer_is_shared(const dn_buffer *buffer);

@@ -1,0 +1,37 @@
+/* Shapes and channels-last tensors; the types are in dn.h. */
+#pragma once
+
+#include "base/common.h"
+
+/* For printing a shape as Darknet does: width x height x channels. */
+#define DN_SHAPE_FORMAT "%d x %d x %d"
+#define DN_SHAPE_ARGS(shape) (shape).w, (shape).h, (shape).c
+
+static inline int64_t dn_shape_size(dn_shape shape)
+{
+    return (int64_t)shape.c * shape.h * shape.w;
+}
+
+static inline bool dn_same_area(dn_shape a, dn_shape b)
+{
+    return a.h == b.h && a.w == b.w;
+}
+
+static inline bool dn_same_shape(dn_shape a, dn_shape b)
+{
+    return a.c == b.c && dn_same_area(a, b);
+}
+
+static inline float *dn_pixel(const dn_tensor *tensor, int y, int x)
+{
+    return tensor->data + ((ptrdiff_t)y * tensor->w + x) * tensor->pitch;
+}
+
+/* Where the element with Darknet's flat index [c][h][w] lies in the tensor's data. */
+static inline ptrdiff_t dn_planar_offset(const dn_tensor *tensor, int flat)
+{
+    const int area = tensor->h * tensor->w;
+    return flat % area * tensor->pitch + flat / area;
+}
+
+void dn_tensor_from_planar(const dn_tensor *tensor, const float *planar);

@@ -1,0 +1,114 @@
+/* Flags may stand anywhere on the line, as in Darknet. Unlike there, an unknown one is an error. */
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "formats/text.h"
+
+static const struct {
+    const char *name, *value, *help;
+} FLAGS[] = {
+    {"-thresh", "SCORE", "report boxes that score above this (0.5)"},
+    {"-nms", "IOU", "suppress boxes that overlap a better one by more (0.45)"},
+    {"-hier", "P", "how sure a step down a class tree must be (0.5)"},
+    {"-out", "NAME", "save the picture as NAME.jpg, or the boxes if NAME ends in .json"},
+    {"-ext_output", NULL, "print each box's position"},
+    {"-names", "FILE", "class names, one a line"},
+    {"-t", "K", "print the best K classes"},
+    {"-letter_box", NULL, "keep the image's proportions and pad it"},
+    {"-no_letter_box", NULL, "stretch the image for a detector, or crop it for a classifier"},
+    {"-dont_show", NULL, "accepted; no window is ever opened"},
+    {"-fullscreen", NULL, "accepted; no window is ever opened"},
+    {"-no_decode", NULL, "give the heads' outputs, not boxes and scores"},
+    {"-size", "WxH", "run at this input size in place of the cfg's"},
+    {"-dialect", "NAME", "original or alexeyab, where the files do not tell"},
+    {"-threads", "N", "use at most N threads (all cores)"},
+    {"-i", "N", "accepted; this build runs on the CPU"},
+    {"-nogpu", NULL, "accepted; this build runs on the CPU"},
+};
+_Static_assert(DN_COUNT(FLAGS) <= DN_MAX_FLAGS, "raise DN_MAX_FLAGS");
+
+static int find_flag(const char *word)
+{
+    if (word[0] == '-' && word[1] == '-')
+        word++;
+    for (int i = 0; i < DN_COUNT(FLAGS); i++)
+        if (strcmp(word, FLAGS[i].name) == 0)
+            return i;
+    return -1;
+}
+
+bool dn_flag_takes_value(const char *word)
+{
+    return find_flag(word) >= 0 && FLAGS[find_flag(word)].value;
+}
+
+const char *dn_flag(const dn_arguments *args, const char *name)
+{
+    assert(find_flag(name) >= 0);
+    return args->flag_values[find_flag(name)];
+}
+
+void dn_print_flags(const dn_command *command, FILE *out)
+{
+    for (int i = 0; i < DN_COUNT(FLAGS); i++)
+        if (dn_word_in(FLAGS[i].name, command->flags))
+            fprintf(out, "  %s %-*s %s\n", FLAGS[i].name, 17 - (int)strlen(FLAGS[i].name),
+                    FLAGS[i].value ? FLAGS[i].value : "", FLAGS[i].help);
+}
+
+static dn_status check_word_count(const dn_arguments *args, dn_error *err)
+{
+    const char *usage = args->command->usage;
+    int required = 0, most = 0;
+    for (const char *at = usage; *at; at += strcspn(at, " "), at += *at == ' ', most++)
+        required += *at != '[' && *at != '.';
+    if (args->word_count < required)
+        return dn_fail(err, DN_ERROR_ARGUMENT, "too few arguments: it needs %s", usage);
+    if (args->word_count > most && !strstr(usage, "..."))
+        return dn_fail(err, DN_ERROR_ARGUMENT, "unexpected argument '%s': it takes %s", args->words[most], usage);
+    return DN_OK;
+}
+
+/* Moves the words that are not flags to the front. */
+dn_status dn_parse_arguments(int count, char **words, dn_arguments *args, dn_error *err)
+{
+    args->words = words;
+    for (int i = 0; i < count; i++) {
+        const char *word = words[i];
+        if (word[0] != '-' || word[1] == '\0' || (word[1] >= '0' && word[1] <= '9')) {
+            words[args->word_count++] = words[i];
+            continue;
+        }
+        const int flag = find_flag(word);
+        if (flag < 0 || !dn_word_in(FLAGS[flag].name, args->command->flags))
+            return dn_fail(err, DN_ERROR_ARGUMENT, "this command has no flag %s; --help lists its flags", word);
+        if (FLAGS[flag].value && ++i == count)
+            return dn_fail(err, DN_ERROR_ARGUMENT, "%s needs a value: %s %s", word, word, FLAGS[flag].value);
+        args->flag_values[flag] = FLAGS[flag].value ? words[i] : "";
+    }
+    return check_word_count(args, err);
+}
+
+dn_status dn_parse_float(const char *what, const char *text, float *value, dn_error *err)
+{
+    double number;
+    const char *end = text ? dn_parse_number(text, &number) : NULL;
+    if (end && !*end)
+        *value = (float)number;
+    else if (text)
+        return dn_fail(err, DN_ERROR_ARGUMENT, "%s must be a number such as 0.5, not '%s'", what, text);
+    return DN_OK;
+}
+
+dn_status dn_parse_int(const char *what, const char *text, int low, int high, int *value, dn_error *err)
+{
+    double number;
+    const char *end = text ? dn_parse_number(text, &number) : NULL;
+    if (end && !*end && number == floor(number) && number >= low && number <= high)
+        *value = (int)number;
+    else if (text)
+        return dn_fail(err, DN_ERROR_ARGUMENT, "%s must be a whole number from %d to %d, not '%s'", what, low, high, text);
+    return DN_OK;
+}

@@ -1,0 +1,78 @@
+/* classify and classifier predict. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "formats/cfg.h"
+#include "formats/names.h"
+
+typedef struct {
+    dn_network *net;
+    dn_names names;
+    int top;
+    dn_prediction *best;
+} classifier;
+
+static dn_status classify_image(void *context, const char *path, const dn_image *image, dn_error *err)
+{
+    const classifier *c = context;
+    const double start = dn_seconds();
+    DN_TRY(dn_network_classify(c->net, image, NULL, c->top, c->best, err));
+    fprintf(stderr, "%s: Predicted in %f seconds.\n", path, dn_seconds() - start);
+    for (int i = 0; i < c->top; i++)
+        printf("%5.2f%%: %s\n", 100 * c->best[i].score, dn_class_name(&c->names, c->best[i].class_id, (char[16]){0}));
+    return DN_OK;
+}
+
+static dn_status read_top(const char *path, int *top, dn_error *err)
+{
+    dn_cfg data;
+    dn_status status = dn_cfg_read(&data, path, NULL, DN_ERROR_DATA, err);
+    if (status == DN_OK) {
+        *top = dn_key_int(&data.sections[0], "top", 1, 1, INT32_MAX);
+        status = dn_cfg_status(&data, err);
+    }
+    dn_cfg_free(&data);
+    return status;
+}
+
+static dn_status classify_all(const dn_arguments *args, const char *data, classifier *c, dn_error *err)
+{
+    const int first_word = data != NULL;
+    DN_TRY(dn_parse_int("-t", dn_flag(args, "-t"), 0, INT32_MAX, &c->top, err));
+    if (!c->top && data)
+        DN_TRY(read_top(data, &c->top, err));
+    DN_TRY(dn_open_model(args, args->words[first_word], args->words[first_word + 1], &c->net, err));
+    const int classes = dn_network_describe(c->net)->classes;
+    if (dn_flag(args, "-names"))
+        DN_TRY(dn_network_read_names(c->net, dn_flag(args, "-names"), &c->names, err));
+    else if (data)
+        DN_TRY(dn_names_load_data(data, classes, true, &c->names, err));
+    else /* as the original does, but only if it is there and fits */
+        dn_names_load_data("cfg/imagenet1k.data", classes, true, &c->names, err);
+
+    c->top = dn_min(c->top ? c->top : 5, classes);
+    if (!(c->best = calloc((size_t)c->top, sizeof *c->best)))
+        return dn_fail_memory(err, "the scores");
+    return dn_for_each_image(args, dn_word(args, first_word + 2), classify_image, c, err);
+}
+
+static dn_status run(const dn_arguments *args, const char *data, dn_error *err)
+{
+    classifier c = {0};
+    const dn_status status = classify_all(args, data, &c, err);
+    free(c.best);
+    dn_names_free(&c.names);
+    dn_network_free(c.net);
+    return status;
+}
+
+dn_status dn_classify_command(const dn_arguments *args, dn_error *err)
+{
+    return run(args, NULL, err);
+}
+
+dn_status dn_classifier_predict(const dn_arguments *args, dn_error *err)
+{
+    return run(args, args->words[0], err);
+}

@@ -1,0 +1,72 @@
+/* The darknet command. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* Runs a command line and gives the exit status. A command that is written in Python, or that reads
+ * images while `codec` is NULL, goes to `hand_over` before anything is done. */
+int dn_cli_main(int argc, char **argv, const dn_codec *codec, int (*hand_over)(int argc, char **argv));
+
+/* ---- For commands ---- */
+
+enum { DN_MAX_FLAGS = 40 };
+
+typedef struct {
+    const struct dn_command *command;
+    const dn_codec *codec;
+    char **words; /* the arguments that are not flags, after the command's name */
+    int word_count;
+    const char *flag_values[DN_MAX_FLAGS];
+} dn_arguments;
+
+typedef struct dn_command {
+    const char *name, *subcommand;
+    const char *usage; /* optional words are in brackets; "..." allows any number */
+    const char *summary;
+    const char *flags;
+    dn_status (*run)(const dn_arguments *args, dn_error *err); /* NULL if it is in Python */
+    bool reads_images;
+} dn_command;
+
+/* arguments.c */
+dn_status dn_parse_arguments(int count, char **words, dn_arguments *args, dn_error *err);
+void dn_print_flags(const dn_command *command, FILE *out);
+
+/* Whether the word is a flag that takes the next one as its value. */
+bool dn_flag_takes_value(const char *word);
+
+/* NULL if it was not given; "" for a flag without a value. */
+const char *dn_flag(const dn_arguments *args, const char *name);
+
+/* These leave `value` as it is if `text` is NULL. */
+dn_status dn_parse_float(const char *what, const char *text, float *value, dn_error *err);
+dn_status dn_parse_int(const char *what, const char *text, int low, int high, int *value, dn_error *err);
+
+/* Word `index`, or NULL past the last. */
+static inline const char *dn_word(const dn_arguments *args, int index)
+{
+    return index < args->word_count ? args->words[index] : NULL;
+}
+
+/* models.c */
+#define DN_MODEL_FLAGS "-threads -size -dialect -i -nogpu"
+
+dn_status dn_options_from_flags(const dn_arguments *args, dn_options *options, dn_error *err);
+void dn_print_warnings(const dn_network *net);
+
+/* Loads a network as the flags say, and reports it on stderr as Darknet does. */
+dn_status dn_open_model(const dn_arguments *args, const char *cfg, const char *weights, dn_network **net, dn_error *err);
+
+/* Calls `use` for the image at `path` or, if that is NULL, for each one named on stdin. There a bad
+ * image is reported and passed over, and the command fails at the end. */
+typedef dn_status dn_image_user(void *context, const char *path, const dn_image *image, dn_error *err);
+dn_status dn_for_each_image(const dn_arguments *args, const char *path, dn_image_user *use, void *context, dn_error *err);
+
+typedef dn_status dn_command_function(const dn_arguments *args, dn_error *err);
+dn_command_function dn_detect_command, dn_detector_test, dn_classify_command, dn_classifier_predict;
+dn_command_function dn_speed_command, dn_ops_command;
+dn_command_function dn_partial_command, dn_average_command, dn_rgbgr_command, dn_rescale_command, dn_reset_command,
+    dn_normalize_command, dn_denormalize_command, dn_statistics_command, dn_print_command, dn_oneoff_command,
+    dn_oneoff2_command;

@@ -1,0 +1,33 @@
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+/* Becomes `python -m pydarknet ...`, with the Python beside this program or else the one on PATH. */
+static int hand_over_to_python(int argc, char **argv)
+{
+    char **line = calloc((size_t)argc + 3, sizeof *line);
+    if (!line)
+        return EXIT_FAILURE;
+    line[1] = "-m";
+    line[2] = "pydarknet";
+    memcpy(line + 3, argv + 1, sizeof *line * (size_t)(argc - 1));
+
+    char beside[PATH_MAX + 16] = "";
+    char *slash = readlink("/proc/self/exe", beside, PATH_MAX) > 0 ? strrchr(beside, '/') : NULL;
+    if (slash) {
+        strcpy(slash + 1, "python3");
+        execv(line[0] = beside, line);
+    }
+    execvp(line[0] = "python3", line);
+    free(line);
+    fputs("darknet: this command needs Python with pydarknet installed, and python3 was not found\n", stderr);
+    return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    return dn_cli_main(argc, argv, dn_native_codec(), hand_over_to_python);
+}

@@ -1,0 +1,91 @@
+/* What the commands that run a model have in common. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "formats/text.h"
+
+static dn_status parse_size(const char *text, dn_options *options, dn_error *err)
+{
+    char width[16];
+    const size_t length = strcspn(text, "xX");
+    snprintf(width, sizeof width, "%.*s", (int)length, text);
+    DN_TRY(dn_parse_int("the width of -size", width, 1, DN_MAX_SIDE, &options->width, err));
+    return dn_parse_int("the height of -size", text[length] ? text + length + 1 : width, 1, DN_MAX_SIDE, &options->height, err);
+}
+
+dn_status dn_options_from_flags(const dn_arguments *args, dn_options *options, dn_error *err)
+{
+    *options = (dn_options){.letterbox = dn_flag(args, "-letter_box"), .no_letterbox = dn_flag(args, "-no_letter_box")};
+    if (options->letterbox && options->no_letterbox)
+        return dn_fail(err, DN_ERROR_ARGUMENT, "give only one of -letter_box and -no_letter_box");
+    const char *dialect = dn_flag(args, "-dialect"), *size = dn_flag(args, "-size");
+    if (dialect && !dn_word_in(dialect, "original alexeyab"))
+        return dn_fail(err, DN_ERROR_ARGUMENT, "-dialect must be original or alexeyab, not '%s'", dialect);
+    if (dialect)
+        options->dialect = dn_word_in(dialect, "original") ? DN_DIALECT_ORIGINAL : DN_DIALECT_ALEXEYAB;
+    if (size)
+        DN_TRY(parse_size(size, options, err));
+    return dn_parse_int("-threads", dn_flag(args, "-threads"), 1, DN_MAX_THREADS, &options->threads, err);
+}
+
+void dn_print_warnings(const dn_network *net)
+{
+    const dn_network_info *info = dn_network_describe(net);
+    for (int i = 0; i < info->warning_count; i++)
+        fprintf(stderr, "darknet: warning: %s\n", info->warnings[i]);
+}
+
+dn_status dn_open_model(const dn_arguments *args, const char *cfg, const char *weights, dn_network **net, dn_error *err)
+{
+    *net = NULL;
+    dn_options options;
+    DN_TRY(dn_options_from_flags(args, &options, err));
+    DN_TRY(weights ? dn_network_load(cfg, weights, &options, net, err) : dn_network_create(cfg, 0, &options, net, err));
+    char *table = dn_network_summary(*net);
+    fputs(table ? table : "", stderr);
+    free(table);
+    dn_print_warnings(*net);
+    if (weights)
+        fprintf(stderr, "Loading weights from %s...Done!\n", weights);
+    return dn_network_prepare(*net, err);
+}
+
+static dn_status use_file(const dn_arguments *args, const char *path, dn_image_user *use, void *context, bool *unreadable,
+                          dn_error *err)
+{
+    dn_image image;
+    if ((*unreadable = dn_image_read(args->codec, path, &image, err) != DN_OK))
+        return err->status;
+    const dn_status status = use(context, path, &image, err);
+    dn_image_free(&image);
+    return status;
+}
+
+dn_status dn_for_each_image(const dn_arguments *args, const char *path, dn_image_user *use, void *context, dn_error *err)
+{
+    bool unreadable;
+    if (path)
+        return use_file(args, path, use, context, &unreadable, err);
+
+    dn_status status = DN_OK;
+    char *line = NULL;
+    size_t capacity = 0;
+    int skipped = 0;
+    while (status == DN_OK) {
+        fputs("Enter Image Path: ", stdout);
+        fflush(stdout);
+        if (getline(&line, &capacity, stdin) < 0)
+            break;
+        path = dn_next_line(&(dn_lines){.rest = line});
+        if (path && *path && (status = use_file(args, path, use, context, &unreadable, err)) != DN_OK && unreadable) {
+            fprintf(stderr, "darknet: %s\n", err->message);
+            skipped++;
+            status = DN_OK;
+        }
+    }
+    free(line);
+    if (status == DN_OK && skipped)
+        return dn_fail(err, DN_ERROR_IMAGE, "%d of the images could not be read", skipped);
+    return status;
+}

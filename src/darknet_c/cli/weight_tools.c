@@ -1,0 +1,192 @@
+/* Commands that read a .weights file and write or describe it. */
+#include <math.h>
+#include <string.h>
+
+#include "cli/cli.h"
+#include "layers/block.h"
+#include "net/tools.h"
+#include "net/weights.h"
+
+typedef dn_status tool(dn_network *net, const dn_arguments *args, dn_error *err);
+
+/* Runs a tool and frees the network, if `loading` it succeeded. */
+static dn_status use(dn_status loading, dn_network **net, tool *run, const dn_arguments *args, dn_error *err)
+{
+    DN_TRY(loading);
+    dn_print_warnings(*net);
+    const dn_status status = run(*net, args, err);
+    dn_network_free(*net);
+    return status;
+}
+
+static dn_status with_whole_model(const dn_arguments *args, const char *weights, tool *run, dn_error *err)
+{
+    dn_options options;
+    dn_network *net;
+    DN_TRY(dn_options_from_flags(args, &options, err));
+    return use(dn_network_load(args->words[0], weights, &options, &net, err), &net, run, args, err);
+}
+
+static dn_status with_first_layers(const dn_arguments *args, int layers, tool *run, dn_error *err)
+{
+    dn_options options;
+    dn_network *net;
+    DN_TRY(dn_options_from_flags(args, &options, err));
+    return use(dn_network_load_partly(args->words[0], args->words[1], &options, layers, &net, &layers, err), &net, run, args, err);
+}
+
+static dn_status announce(dn_status saving, const char *path)
+{
+    if (saving == DN_OK)
+        fprintf(stderr, "Saving weights to %s\n", path);
+    return saving;
+}
+
+static dn_status save(dn_network *net, const char *path, dn_error *err)
+{
+    return announce(dn_network_save(net, path, err), path);
+}
+
+/* The command's last word, N. */
+static dn_status read_layer_number(const dn_arguments *args, int low, int high, int *number, dn_error *err)
+{
+    return dn_parse_int("N", args->words[args->word_count - 1], low, high, number, err);
+}
+
+/* ---- Tools that write a file ---- */
+
+static dn_status partial(dn_network *net, const dn_arguments *args, dn_error *err)
+{
+    int layers;
+    DN_TRY(read_layer_number(args, 1, net->info.layer_count, &layers, err));
+    return announce(dn_network_save_partial(net, args->words[2], layers, err), args->words[2]);
+}
+
+dn_status dn_partial_command(const dn_arguments *args, dn_error *err)
+{
+    int layers;
+    DN_TRY(read_layer_number(args, 1, DN_MAX_LAYERS, &layers, err));
+    return with_first_layers(args, layers, partial, err);
+}
+
+static dn_status average(dn_network *net, const dn_arguments *args, dn_error *err)
+{
+    DN_TRY(dn_average_files(net, (const char *const *)args->words + 2, args->word_count - 2, err));
+    return save(net, args->words[1], err);
+}
+
+dn_status dn_average_command(const dn_arguments *args, dn_error *err)
+{
+    return with_whole_model(args, args->words[2], average, err);
+}
+
+static dn_status rgbgr(dn_network *net, const dn_arguments *args, dn_error *err)
+{
+    DN_TRY(dn_swap_red_blue(net, err));
+    return save(net, args->words[2], err);
+}
+
+static dn_status rescale(dn_network *net, const dn_arguments *args, dn_error *err)
+{
+    DN_TRY(dn_rescale_input(net, err));
+    return save(net, args->words[2], err);
+}
+
+static dn_status reset(dn_network *net, const dn_arguments *args, dn_error *err)
+{
+    dn_fold_batchnorm(net);
+    return save(net, args->words[2], err);
+}
+
+static dn_status normalize(dn_network *net, const dn_arguments *args, dn_error *err)
+{
+    return announce(dn_save_with_batchnorm(net, args->words[2], err), args->words[2]);
+}
+
+static dn_status denormalize(dn_network *net, const dn_arguments *args, dn_error *err)
+{
+    return announce(dn_save_without_batchnorm(net, args->words[2], err), args->words[2]);
+}
+
+static dn_status oneoff(dn_network *net, const dn_arguments *args, dn_error *err)
+{
+    DN_TRY(dn_seed_anchors_from_classifier(net, args->words[1], err));
+    net->info.seen = 0;
+    return save(net, args->words[2], err);
+}
+
+dn_status dn_oneoff_command(const dn_arguments *args, dn_error *err)
+{
+    return with_first_layers(args, 1, oneoff, err);
+}
+
+static dn_status oneoff2(dn_network *net, const dn_arguments *args, dn_error *err)
+{
+    int first;
+    DN_TRY(read_layer_number(args, 0, net->info.layer_count - 1, &first, err));
+    DN_TRY(dn_read_layers(net, args->words[1], (dn_range){first, net->info.layer_count}, DN_READ_WHOLE_LAYERS, err));
+    net->info.seen = 0;
+    return save(net, args->words[2], err);
+}
+
+dn_status dn_oneoff2_command(const dn_arguments *args, dn_error *err)
+{
+    return with_first_layers(args, 0, oneoff2, err);
+}
+
+/* ---- Tools that print ---- */
+
+static void print_moments(const char *title, const float *values, int count)
+{
+    double sum = 0, squares = 0;
+    for (int i = 0; i < count; i++) {
+        sum += values[i];
+        squares += (double)values[i] * values[i];
+    }
+    const double mean = sum / count;
+    printf("%s MSE: %.6f, Mean: %.6f, Variance: %.6f\n", title, sqrt(squares / count), mean, fmax(0, squares / count - mean * mean));
+}
+
+static dn_status statistics(dn_network *net, const dn_arguments *args, dn_error *err)
+{
+    (void)args, (void)err;
+    for (int i = 0; i < net->info.layer_count; i++) {
+        const dn_block *block = net->layers[i].block;
+        if (block && block->norm.scales && block->convolution.weights->is_matrix) {
+            printf("Connected Layer %d\n", i);
+            print_moments("Scales", block->norm.scales->data, block->convolution.filters);
+            print_moments("Biases", block->norm.bias->data, block->convolution.filters);
+            print_moments("Weights", block->convolution.weights->data, block->convolution.filters);
+        }
+        putchar('\n');
+    }
+    return DN_OK;
+}
+
+static dn_status print(dn_network *net, const dn_arguments *args, dn_error *err)
+{
+    int index;
+    DN_TRY(read_layer_number(args, 0, net->info.layer_count - 1, &index, err));
+    const dn_layer *layer = &net->layers[index];
+    if (!layer->block)
+        return dn_fail(err, DN_ERROR_ARGUMENT, "layer %d is a [%s], which has no filters", index, layer->type->name);
+    const dn_parameter *weights = layer->block->convolution.weights;
+    for (int64_t i = 0, size = weights->count / weights->dims[0]; i < weights->count; i++)
+        printf("%g %s", weights->data[i], (i + 1) % size ? "" : "\n");
+    return DN_OK;
+}
+
+/* ---- The commands that need nothing but the whole model ---- */
+
+#define DEFINE_COMMAND(name) \
+    dn_status dn_##name##_command(const dn_arguments *args, dn_error *err) \
+    { \
+        return with_whole_model(args, args->words[1], name, err); \
+    }
+DEFINE_COMMAND(rgbgr)
+DEFINE_COMMAND(rescale)
+DEFINE_COMMAND(reset)
+DEFINE_COMMAND(normalize)
+DEFINE_COMMAND(denormalize)
+DEFINE_COMMAND(statistics)
+DEFINE_COMMAND(print)

@@ -1,0 +1,45 @@
+#include <string.h>
+
+#include "codecs/codecs.h"
+
+#ifdef DN_HAVE_CODECS
+
+static dn_decoder *recognise(const uint8_t *bytes, size_t size)
+{
+    if (size < 4)
+        return NULL;
+    if (memcmp(bytes, "\xff\xd8\xff", 3) == 0)
+        return dn_decode_jpeg;
+    if (memcmp(bytes, "\x89PNG", 4) == 0)
+        return dn_decode_png;
+    if (memcmp(bytes, "BM", 2) == 0)
+        return dn_decode_bmp;
+    return bytes[0] == 'P' && bytes[1] >= '1' && bytes[1] <= '6' ? dn_decode_pnm : NULL;
+}
+
+static dn_status decode(const void *bytes, size_t size, dn_image *image, dn_error *err)
+{
+    *image = (dn_image){0};
+    dn_decoder *decoder = recognise(bytes, size);
+    if (!decoder)
+        return dn_fail(err, DN_ERROR_IMAGE, "not a JPEG, PNG, BMP or PNM image; convert it to one of those");
+    const dn_status status = decoder(bytes, size, image, err);
+    if (status != DN_OK)
+        dn_image_free(image);
+    return status;
+}
+
+const dn_codec *dn_native_codec(void)
+{
+    static const dn_codec codec = {decode, dn_encode_jpeg};
+    return &codec;
+}
+
+#else
+
+const dn_codec *dn_native_codec(void)
+{
+    return NULL;
+}
+
+#endif

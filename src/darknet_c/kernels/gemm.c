@@ -1,0 +1,121 @@
+/* The matrix product behind every dense convolution.
+ *
+ * A block of rows x vectors sums stays in registers for the whole depth. Each step loads one row of
+ * the panel and multiplies it by one activation from each row of the block.
+ */
+#include <assert.h>
+
+#include "kernels/isa.h"
+
+/* Reads ahead at an even pace, so that memory works while the multipliers do. */
+typedef struct {
+    uintptr_t next;
+    size_t step;
+} prefetcher;
+
+DN_INLINE int most_rows(int vectors)
+{
+    return dn_min(DN_BLOCK_ROWS, DN_REGISTERS * 3 / 4 / vectors);
+}
+
+DN_INLINE void multiply_block(const int rows, const int vectors, const dn_gemm *g, const float *a,
+                              dn_vec sums[][DN_PANEL_VECTORS], prefetcher *ahead)
+{
+    const float *weights = g->panel;
+    const ptrdiff_t pitch = g->a_pitch;
+    for (int run = 0; run < g->runs; run++) {
+        const float *x = a + run * g->run_step;
+        for (const float *end = x + g->depth; x < end; x++, weights += vectors * DN_LANES) {
+            dn_vec w[DN_PANEL_VECTORS];
+            DN_UNROLL
+            for (int v = 0; v < vectors; v++)
+                w[v] = dn_vload(weights + v * DN_LANES);
+            if (vectors > 1) {
+                __builtin_prefetch((const void *)ahead->next, 0, 2);
+                ahead->next += ahead->step;
+            }
+            if (vectors * DN_LANES > 32) {
+                __builtin_prefetch((const void *)ahead->next, 0, 2);
+                ahead->next += ahead->step;
+            }
+            DN_UNROLL
+            for (int r = 0; r < rows; r++) {
+                const dn_vec activation = dn_vsplat(x[r * pitch]);
+                DN_UNROLL
+                for (int v = 0; v < vectors; v++)
+                    sums[r][v] = dn_vfma(activation, w[v], sums[r][v]);
+            }
+        }
+    }
+}
+
+DN_INLINE void run_blocks(const int rows, const int vectors, const dn_gemm *g, const dn_sink *sink,
+                          int first, int end, prefetcher *shared)
+{
+    prefetcher ahead = *shared;
+    for (int row = first; row < end; row += rows) {
+        dn_vec sums[DN_BLOCK_ROWS][DN_PANEL_VECTORS];
+        DN_UNROLL
+        for (int v = 0; v < vectors; v++) {
+            const dn_vec bias = sink->bias ? dn_vload(sink->bias + v * DN_LANES) : dn_vsplat(0);
+            DN_UNROLL
+            for (int r = 0; r < rows; r++)
+                sums[r][v] = bias;
+        }
+        multiply_block(rows, vectors, g, g->a + row * g->a_pitch, sums, &ahead);
+        dn_write_block(rows, vectors, sums, sink, row, 0, rows, g->columns);
+    }
+    *shared = ahead;
+}
+
+/* One compiled copy of run_blocks for each block shape that fits in the registers. */
+typedef void block_runner(const dn_gemm *, const dn_sink *, int, int, prefetcher *);
+
+// clang-format off
+#define EACH_HEIGHT(X, v) \
+    X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v) X(7, v) X(8, v) X(9, v) X(10, v) X(11, v) X(12, v)
+#define EACH_SHAPE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
+// clang-format on
+
+#define DEFINE_RUNNER(rows, vectors) \
+    static void run_##rows##x##vectors(const dn_gemm *g, const dn_sink *sink, int first, int end, \
+                                       prefetcher *ahead) \
+    { \
+        if (vectors <= DN_PANEL_VECTORS && rows <= most_rows(vectors)) \
+            run_blocks(rows, vectors, g, sink, first, end, ahead); \
+    }
+EACH_SHAPE(DEFINE_RUNNER)
+
+#define LIST_RUNNER(rows, vectors) [vectors - 1][rows - 1] = run_##rows##x##vectors,
+static block_runner *const runners[][DN_BLOCK_ROWS] = {EACH_SHAPE(LIST_RUNNER)};
+
+void DN_ISA(dn_gemm)(const dn_gemm *g, const dn_sink *sink)
+{
+    assert(g->rows > 0 && g->columns > 0 && g->columns <= DN_PANEL);
+    const int vectors = dn_ceil_div(g->columns, DN_LANES);
+    const int blocks = dn_ceil_div(g->rows, most_rows(vectors));
+
+    prefetcher ahead = {(uintptr_t)g->panel, 0};
+    if (g->upcoming) {
+        const size_t turns = (size_t)blocks * g->runs * g->depth * (vectors * DN_LANES > 32 ? 2 : 1);
+        const size_t step = (g->upcoming_floats * sizeof(float) + turns - 1) / turns;
+        ahead = (prefetcher){(uintptr_t)g->upcoming, step < 64 ? step : 64};
+    }
+
+    /* Blocks of nearly equal height: a last block of one or two rows would starve the multipliers. */
+    const int rows = g->rows / blocks, taller = g->rows % blocks * (rows + 1);
+    if (taller)
+        runners[vectors - 1][rows](g, sink, 0, taller, &ahead);
+    runners[vectors - 1][rows - 1](g, sink, taller, g->rows, &ahead);
+}
+
+float DN_ISA(dn_dot)(const float *a, const float *b, int count)
+{
+    dn_vec sums = dn_vsplat(0);
+    for (int i = 0; i < count; i += DN_LANES)
+        sums = dn_vfma(dn_vload_some(a + i, count - i), dn_vload_some(b + i, count - i), sums);
+    float total = 0;
+    for (int i = 0; i < DN_LANES; i++)
+        total += sums[i];
+    return total;
+}

@@ -1,0 +1,88 @@
+/* What the kernel files of one instruction set share. kernels.h describes each function. */
+#pragma once
+
+#include "kernels/kernels.h"
+#include "kernels/vec.h"
+
+/* The largest block of sums that is kept in registers. */
+#define DN_PANEL_VECTORS (DN_REGISTERS / 8)
+#define DN_PANEL (DN_PANEL_VECTORS * DN_LANES)
+#define DN_BLOCK_ROWS 12
+
+void DN_ISA(dn_gemm)(const dn_gemm *product, const dn_sink *sink);
+float DN_ISA(dn_dot)(const float *a, const float *b, int count);
+void DN_ISA(dn_winograd_weights)(dn_tile_axis y, dn_tile_axis x, const float *taps, int width,
+                                 float *transformed, ptrdiff_t position_step);
+void DN_ISA(dn_winograd_input)(const dn_tile *tile, dn_source first);
+void DN_ISA(dn_winograd_output)(const dn_tile *tile, const dn_sink *sink, bool halve);
+void DN_ISA(dn_depthwise)(const dn_depthwise *row, const dn_sink *sink);
+void DN_ISA(dn_finish)(dn_source sums, int pixels, int channels, const dn_sink *sink);
+void DN_ISA(dn_binary)(dn_source a, dn_operator operator_, dn_source b, bool one_channel, int pixels,
+                       int channels, const dn_sink *sink);
+void DN_ISA(dn_squash)(dn_source x, int pixels, int channels, const float *table, float *y,
+                       ptrdiff_t pitch);
+void DN_ISA(dn_softmax)(const float *x, int count, float *y);
+void DN_ISA(dn_pool)(const dn_pool_row *row, float *output, ptrdiff_t pitch);
+void DN_ISA(dn_halve)(dn_source top, ptrdiff_t row_step, int outputs, int channels, float *output,
+                      ptrdiff_t pitch);
+void DN_ISA(dn_resize)(const dn_resize_row *row);
+void DN_ISA(dn_interleave)(const float *planes, ptrdiff_t plane_step, int pixels, int channels,
+                           float *output);
+
+DN_INLINE int dn_padded(int channels)
+{
+    return (channels + DN_LANES - 1) & -DN_LANES;
+}
+
+/* Linear, leaky and relu cost two instructions, so kernels apply them on the way out. */
+DN_INLINE bool dn_sink_is_simple(const dn_sink *sink)
+{
+    return sink->activation.kind <= DN_FN_LEAKY && sink->last.kind == DN_FN_LINEAR;
+}
+
+/* Sends a block of sums, which already hold the bias, to the sink at `pixel` and `channel`. Only the
+ * first `pixels` of its `rows` and `channels` of its columns count; each vector has at least one. */
+DN_INLINE void dn_write_block(const int rows, const int vectors, dn_vec sums[][DN_PANEL_VECTORS],
+                              const dn_sink *sink, ptrdiff_t pixel, int channel, int pixels,
+                              int channels)
+{
+    if (!dn_sink_is_simple(sink)) {
+        dn_vec spilled[DN_BLOCK_ROWS * DN_PANEL_VECTORS];
+        DN_UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            spilled[i] = sums[i / vectors][i % vectors];
+        dn_sink rest = dn_sink_at(sink, pixel, channel);
+        rest.bias = NULL;
+        DN_ISA(dn_finish)((dn_source){(float *)spilled, vectors * DN_LANES}, pixels, channels, &rest);
+        return;
+    }
+
+    const int tail = channels - (vectors - 1) * DN_LANES;
+    if (sink->activation.kind == DN_FN_LEAKY) {
+        const dn_vec slope = dn_vsplat(sink->activation.a);
+        DN_UNROLL
+        for (int i = 0; i < rows * vectors; i++) {
+            dn_vec *sum = &sums[i / vectors][i % vectors];
+            *sum = dn_vmax(*sum * slope, *sum);
+        }
+    }
+    if (sink->residual) {
+        const float *from = sink->residual + pixel * sink->residual_pitch + channel;
+        DN_UNROLL
+        for (int r = 0; r < rows && r < pixels; r++) {
+            DN_UNROLL
+            for (int v = 0; v < vectors; v++)
+                sums[r][v] += dn_vload_some(from + r * sink->residual_pitch + v * DN_LANES,
+                                            v < vectors - 1 ? DN_LANES : tail);
+        }
+    }
+    const ptrdiff_t pitch = sink->pitch;
+    float *to = sink->data + pixel * pitch + channel;
+    DN_UNROLL
+    for (int r = 0; r < rows && r < pixels; r++) {
+        DN_UNROLL
+        for (int v = 0; v < vectors; v++)
+            dn_vstore_some(to + r * pitch + v * DN_LANES, sums[r][v],
+                           v < vectors - 1 ? DN_LANES : tail);
+    }
+}

@@ -1,0 +1,150 @@
+/* The inner loops of the CPU backend: one table for each instruction set.
+ *
+ * A kernel works on one thread, on channels-last data of any alignment, and touches nothing outside
+ * the values that it is given. Pitches and steps count floats. Weights, biases and scratch memory
+ * are padded to whole vectors.
+ */
+#pragma once
+
+#include "graph/function.h"
+#include "graph/window.h"
+
+#define DN_MAX_LANES 16
+#define DN_MAX_PANEL 64 /* the most that panel_width can be */
+
+/* Where a block of sums goes: data = last(activation(sum + bias) + residual).
+ * The residual may be NULL, or the very memory that is written. */
+typedef struct {
+    float *data;
+    ptrdiff_t pitch;
+    const float *bias; /* may be NULL */
+    const float *residual;
+    ptrdiff_t residual_pitch;
+    dn_function activation, last;
+} dn_sink;
+
+/* The same sink, starting at another pixel and channel. */
+static inline dn_sink dn_sink_at(const dn_sink *sink, ptrdiff_t pixel, int channel)
+{
+    dn_sink moved = *sink;
+    moved.data += pixel * sink->pitch + channel;
+    if (sink->bias)
+        moved.bias += channel;
+    if (sink->residual)
+        moved.residual += pixel * sink->residual_pitch + channel;
+    return moved;
+}
+
+/* The product of activations, read in place, and one packed panel of weights.
+ *
+ * Row i of the activations is `runs` runs of `depth` floats; run r starts at
+ * a + i * a_pitch + r * run_step. The panel has a row of `columns` weights, padded to whole vectors,
+ * for each of those floats. */
+typedef struct {
+    const float *a;
+    ptrdiff_t a_pitch, run_step;
+    int rows, runs, depth;
+    const float *panel;
+    int columns;           /* at most panel_width */
+    const float *upcoming; /* memory to bring into the cache meanwhile, or NULL */
+    size_t upcoming_floats;
+} dn_gemm;
+
+/* One axis of a Winograd tile for a 3-tap filter; see winograd.h. */
+typedef struct {
+    int stride, outputs;
+} dn_tile_axis;
+
+/* One tile of an image and up to panel_width of its channels. Of the tile's inputs, or outputs,
+ * only the ranges `rows` and `columns` lie in the image. The transformed tile has its positions
+ * `position_step` apart, row by row. */
+typedef struct {
+    dn_tile_axis y, x;
+    dn_range rows, columns;
+    int channels, image_width;
+    float *transformed;
+    ptrdiff_t position_step;
+} dn_tile;
+
+/* One output row of a convolution that has a filter for each channel. */
+typedef struct {
+    dn_window x;
+    int channels, input_width, output_width;
+    int rows;           /* of the filter that fall inside the image */
+    const float *input; /* the first of those rows */
+    ptrdiff_t pitch, row_step;
+    const float *weights; /* [row][tap][channel], from the first of those rows */
+} dn_depthwise;
+
+/* `pixels` runs of `channels` floats. A pitch of 0 repeats one pixel. */
+typedef struct {
+    const float *data;
+    ptrdiff_t pitch;
+} dn_source;
+
+/* One output row of a pooling. `spare` holds input_width padded pixels. */
+typedef struct {
+    dn_window x;
+    bool average;
+    int channels, input_width, output_width, rows;
+    dn_source input; /* the first row of the window that is inside the image */
+    float *spare;
+} dn_pool_row;
+
+/* One row of a resized image: a blend of two source rows, sampled at given places. */
+typedef struct {
+    const dn_image *image;
+    int top, bottom;
+    float fraction; /* of the bottom row */
+    int width, channels;
+    const int *left; /* for each output, the first of two neighbouring source pixels */
+    const float *right_fraction;
+    float *spare; /* (image width + 2) * max(image channels, 4) floats */
+    float *output;
+} dn_resize_row;
+
+typedef struct {
+    const char *name;
+    int lanes;
+    int panel_width; /* the most columns that gemm takes */
+
+    void (*gemm)(const dn_gemm *product, const dn_sink *sink);
+    float (*dot)(const float *a, const float *b, int count);
+
+    /* `taps` is [3][3][width]; position p of the result is at transformed + p * position_step. */
+    void (*winograd_weights)(dn_tile_axis y, dn_tile_axis x, const float *taps, int width,
+                             float *transformed, ptrdiff_t position_step);
+    /* `first` is the tile's first pixel that is inside the image. */
+    void (*winograd_input)(const dn_tile *tile, dn_source first);
+    /* With `halve`, the sink gets the maximum of each 2 x 2 block. */
+    void (*winograd_output)(const dn_tile *tile, const dn_sink *sink, bool halve);
+
+    void (*depthwise)(const dn_depthwise *row, const dn_sink *sink);
+
+    /* Sends values to a sink, which may be where they are. */
+    void (*finish)(dn_source sums, int pixels, int channels, const dn_sink *sink);
+    /* With `one_channel`, the first channel of `b` serves all. The sink has no bias. */
+    void (*binary)(dn_source a, dn_operator operator_, dn_source b, bool one_channel, int pixels,
+                   int channels, const dn_sink *sink);
+    /* y = scale * (logistic(x) if gate, else x) + shift. `table` holds the gates, scales and shifts
+     * in three padded rows. */
+    void (*squash)(dn_source x, int pixels, int channels, const float *table, float *y,
+                   ptrdiff_t pitch);
+    void (*softmax)(const float *x, int count, float *y);
+
+    void (*pool)(const dn_pool_row *row, float *output, ptrdiff_t pitch);
+    /* The maximum of each 2 x 2 block of two rows. */
+    void (*halve)(dn_source top, ptrdiff_t row_step, int outputs, int channels, float *output,
+                  ptrdiff_t pitch);
+
+    void (*resize)(const dn_resize_row *row);
+    /* From planes that are `plane_step` apart to dense pixels. */
+    void (*interleave)(const float *planes, ptrdiff_t plane_step, int pixels, int channels,
+                       float *output);
+} dn_kernels;
+
+/* The table that DARKNET_ISA names, or else the best that this processor runs. */
+dn_status dn_choose_kernels(const dn_kernels **kernels, dn_error *err);
+
+/* Those that this processor runs, best first; NULL past the last. */
+const dn_kernels *dn_supported_kernels(int index);

@@ -1,0 +1,54 @@
+/* Pooling. A window is separable: reducing its rows and then its columns costs 2k, not k^2. */
+#include <float.h>
+
+#include "kernels/isa.h"
+
+/* Reduces `count` pixels that are `step` apart. */
+DN_INLINE void reduce(const bool average, const float *from, ptrdiff_t step, int count, int channels,
+                      float *to)
+{
+    for (int c = 0; c < channels; c += DN_LANES) {
+        dn_vec result = dn_vsplat(average ? 0 : -FLT_MAX);
+        for (int i = 0; i < count; i++) {
+            const dn_vec x = dn_vload_some(from + i * step + c, channels - c);
+            result = average ? result + x : dn_vmax(result, x);
+        }
+        dn_vstore_some(to + c, average && count ? result / (float)count : result, channels - c);
+    }
+}
+
+DN_INLINE void pool_row(const bool average, const dn_pool_row p, float *output, ptrdiff_t pitch)
+{
+    const ptrdiff_t width = dn_padded(p.channels);
+    for (int x = 0; x < p.input_width; x++)
+        reduce(average, p.input.data + x * p.input.pitch, p.input_width * p.input.pitch, p.rows,
+               p.channels, p.spare + x * width);
+    for (int x = 0; x < p.output_width; x++) {
+        const dn_range taps = dn_window_taps(p.x, x, p.input_width);
+        const int first = taps.end > taps.first ? dn_window_start(p.x, x) + taps.first : 0;
+        reduce(average, p.spare + first * width, width, taps.end - taps.first, p.channels,
+               output + x * pitch);
+    }
+}
+
+void DN_ISA(dn_pool)(const dn_pool_row *row, float *output, ptrdiff_t pitch)
+{
+    if (row->average)
+        pool_row(true, *row, output, pitch);
+    else
+        pool_row(false, *row, output, pitch);
+}
+
+void DN_ISA(dn_halve)(dn_source top, ptrdiff_t row_step, int outputs, int channels, float *output,
+                      ptrdiff_t pitch)
+{
+    for (ptrdiff_t x = 0; x < outputs; x++)
+        for (int c = 0; c < channels; c += DN_LANES) {
+            const float *left = top.data + 2 * x * top.pitch + c, *right = left + top.pitch;
+            const int n = channels - c;
+            const dn_vec upper = dn_vmax(dn_vload_some(left, n), dn_vload_some(right, n));
+            const dn_vec lower =
+                dn_vmax(dn_vload_some(left + row_step, n), dn_vload_some(right + row_step, n));
+            dn_vstore_some(output + x * pitch + c, dn_vmax(upper, lower), n);
+        }
+}

@@ -1,0 +1,24 @@
+#include "kernels/isa.h"
+
+#define QUOTE_(word) #word
+#define QUOTE(word) QUOTE_(word)
+
+const dn_kernels DN_ISA(dn_kernels) = {
+    .name = QUOTE(DN_ISA_NAME),
+    .lanes = DN_LANES,
+    .panel_width = DN_PANEL,
+    .gemm = DN_ISA(dn_gemm),
+    .dot = DN_ISA(dn_dot),
+    .winograd_weights = DN_ISA(dn_winograd_weights),
+    .winograd_input = DN_ISA(dn_winograd_input),
+    .winograd_output = DN_ISA(dn_winograd_output),
+    .depthwise = DN_ISA(dn_depthwise),
+    .finish = DN_ISA(dn_finish),
+    .binary = DN_ISA(dn_binary),
+    .squash = DN_ISA(dn_squash),
+    .softmax = DN_ISA(dn_softmax),
+    .pool = DN_ISA(dn_pool),
+    .halve = DN_ISA(dn_halve),
+    .resize = DN_ISA(dn_resize),
+    .interleave = DN_ISA(dn_interleave),
+};

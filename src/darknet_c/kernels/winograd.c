@@ -1,0 +1,303 @@
+/* The three Winograd transforms, all derived from one table of points.
+ *
+ * With M(x) the product of (x - p) over the finite points, position p holds
+ *     input    the inputs weighted by the coefficients of M(x) / (x - p)
+ *     weight   the filter's polynomial at p, over M'(p)
+ * and output i is the sum over p of p^i * input * weight. Infinity takes M itself, the last tap and
+ * the last output. A pair +-p shares its sums over even and odd powers.
+ *
+ * A tile is transformed along one axis and then the other. Tile sizes are compile-time constants in
+ * each pass, so the coefficients fold into the instructions.
+ */
+#include "kernels/winograd.h"
+
+#include "kernels/isa.h"
+
+enum { MAX_PAIRS = 3, MAX_OUTPUTS = DN_MAX_TILE(1), SPAN = DN_MAX_TILE_SPAN };
+
+/* Row k has the k + 1 pairs that give the least rounding error. */
+static const float PAIRS[MAX_PAIRS][MAX_PAIRS] = {{1}, {2.0f / 3, 1.5f}, {0.5f, 1, 2}};
+
+/* ---- Along one line ---- */
+
+/* Weights d[0], d[step], ... by the coefficients of the product of (x^2 - p^2) over all pairs but
+ * `skipped`, lowest power first. */
+DN_INLINE dn_vec weight_by_product(const dn_vec *d, const int step, const int pairs,
+                                   const int skipped)
+{
+    float coefficient[MAX_PAIRS + 1] = {1}; /* highest power first */
+    const int degree = pairs - (skipped >= 0);
+    DN_UNROLL
+    for (int k = 0; k < pairs; k++) {
+        const float p = k == skipped ? 0 : PAIRS[pairs - 1][k];
+        DN_UNROLL
+        for (int i = MAX_PAIRS; i > 0; i--)
+            coefficient[i] -= p * p * coefficient[i - 1];
+    }
+    dn_vec sum = d[degree * step];
+    DN_UNROLL
+    for (int i = 1; i <= degree; i++)
+        sum = dn_vfma(dn_vsplat(coefficient[i]), d[(degree - i) * step], sum);
+    return sum;
+}
+
+DN_INLINE void transform_inputs(const dn_tile_axis axis, const dn_vec *d, dn_vec *out)
+{
+    const int points = dn_tile_points(axis), pairs = (points - 1) / 2, zero = (points - 1) % 2;
+    const int s = axis.stride;
+    DN_UNROLL
+    for (int k = 0; k < pairs; k++) {
+        const dn_vec even = weight_by_product(d + zero * s, 2 * s, pairs, k);
+        const dn_vec odd = weight_by_product(d + (zero + 1) * s, 2 * s, pairs, k);
+        out[2 * k] = dn_vfma(dn_vsplat(PAIRS[pairs - 1][k]), even, odd);
+        out[2 * k + 1] = dn_vfma(dn_vsplat(-PAIRS[pairs - 1][k]), even, odd);
+    }
+    if (zero)
+        out[2 * pairs] = weight_by_product(d, 2 * s, pairs, -1);
+    out[points - 1] = weight_by_product(d + zero * s, 2 * s, pairs, -1);
+    DN_UNROLL
+    for (int i = points; i < dn_tile_span(axis); i++)
+        out[i] = d[2 * (i - points) + 1];
+}
+
+DN_INLINE void transform_outputs(const dn_tile_axis axis, const dn_vec *m, dn_vec *out)
+{
+    const int points = dn_tile_points(axis), pairs = (points - 1) / 2, zero = (points - 1) % 2;
+    DN_UNROLL
+    for (int k = 0; k < pairs; k++) {
+        const int pair = (k + 1) % pairs; /* starting at p = 1, if there is one, saves multiplies */
+        const dn_vec even = m[2 * pair] + m[2 * pair + 1], odd = m[2 * pair] - m[2 * pair + 1];
+        float power = 1;
+        DN_UNROLL
+        for (int i = 0; i < axis.outputs; i++) {
+            const dn_vec part = i % 2 ? odd : even;
+            out[i] = k == 0 ? part * power : dn_vfma(dn_vsplat(power), part, out[i]);
+            power *= PAIRS[pairs - 1][pair];
+        }
+    }
+    if (zero)
+        out[0] += m[2 * pairs];
+    out[axis.outputs - 1] += m[points - 1];
+    DN_UNROLL
+    for (int i = points; i < dn_tile_span(axis); i++)
+        out[i - points] += m[i];
+}
+
+/* ---- Along all the lines of a tile ---- */
+
+/* Element i of line l is at from + l * from_line + i * from_step, and likewise for `to`. */
+typedef struct {
+    const float *from;
+    ptrdiff_t from_step, from_line;
+    float *to;
+    ptrdiff_t to_step, to_line;
+    int lines, channels;
+} pass;
+
+/* `from` starts at element inside.first. Without `edge`, all elements and vectors are whole. */
+DN_INLINE void input_lines(const dn_tile_axis axis, const bool edge, pass p, dn_range inside)
+{
+    const int span = dn_tile_span(axis);
+    for (int line = 0; line < p.lines; line++)
+        for (int c = 0; c < p.channels; c += DN_LANES) {
+            const float *from = p.from + line * p.from_line + c;
+            dn_vec d[SPAN], out[SPAN];
+            DN_UNROLL
+            for (int i = 0; i < span; i++) {
+                if (!edge)
+                    d[i] = dn_vload(from + i * p.from_step);
+                else if (i >= inside.first && i < inside.end)
+                    d[i] = dn_vload_some(from + (i - inside.first) * p.from_step, p.channels - c);
+                else
+                    d[i] = dn_vsplat(0);
+            }
+            transform_inputs(axis, d, out);
+            DN_UNROLL
+            for (int i = 0; i < span; i++)
+                dn_vstore(p.to + line * p.to_line + i * p.to_step + c, out[i]);
+        }
+}
+
+DN_INLINE void input_pass(const dn_tile_axis axis, const pass *p, dn_range inside)
+{
+    if (inside.end - inside.first == dn_tile_span(axis) && p->channels % DN_LANES == 0)
+        input_lines(axis, false, *p, inside);
+    else
+        input_lines(axis, true, *p, inside);
+}
+
+/* With a sink, `to` is unused: line l becomes `pixels` pixels from pixel l * to_line on. */
+DN_INLINE void output_lines(const dn_tile_axis axis, pass p, const dn_sink *sink, int pixels)
+{
+    for (int line = 0; line < p.lines; line++)
+        for (int c = 0; c < p.channels; c += DN_LANES) {
+            dn_vec m[SPAN], out[MAX_OUTPUTS], block[MAX_OUTPUTS][DN_PANEL_VECTORS];
+            DN_UNROLL
+            for (int i = 0; i < dn_tile_span(axis); i++)
+                m[i] = dn_vload(p.from + line * p.from_line + i * p.from_step + c);
+            transform_outputs(axis, m, out);
+            DN_UNROLL
+            for (int i = 0; i < axis.outputs; i++) {
+                if (sink)
+                    block[i][0] = out[i] + dn_vload(sink->bias + c);
+                else
+                    dn_vstore(p.to + line * p.to_line + i * p.to_step + c, out[i]);
+            }
+            if (sink)
+                dn_write_block(axis.outputs, 1, block, sink, line * p.to_line, c, pixels,
+                               dn_min(p.channels - c, DN_LANES));
+        }
+}
+
+DN_INLINE void output_pass(const dn_tile_axis axis, const pass *p, const dn_sink *sink, int pixels)
+{
+    if (sink) {
+        const dn_sink own = *sink; /* a copy that stores cannot change */
+        output_lines(axis, *p, &own, pixels);
+    } else {
+        output_lines(axis, *p, NULL, 0);
+    }
+}
+
+/* One compiled copy of each pass for each stride and tile size. */
+// clang-format off
+#define EACH_AXIS(X) X(1, 2) X(1, 3) X(1, 4) X(1, 5) X(1, 6) X(2, 2) X(2, 3) X(2, 4) X(2, 5)
+// clang-format on
+
+#define DEFINE_PASSES(s, m) \
+    static void input_##s##_##m(const pass *p, dn_range inside) \
+    { \
+        input_pass((dn_tile_axis){s, m}, p, inside); \
+    } \
+    static void output_##s##_##m(const pass *p, const dn_sink *sink, int pixels) \
+    { \
+        output_pass((dn_tile_axis){s, m}, p, sink, pixels); \
+    }
+EACH_AXIS(DEFINE_PASSES)
+
+#define LIST_PASSES(s, m) [s][m] = {input_##s##_##m, output_##s##_##m},
+static const struct {
+    void (*input)(const pass *, dn_range);
+    void (*output)(const pass *, const dn_sink *, int);
+} passes[3][MAX_OUTPUTS + 1] = {EACH_AXIS(LIST_PASSES)};
+
+/* ---- Whole tiles ---- */
+
+void DN_ISA(dn_winograd_input)(const dn_tile *t, dn_source first)
+{
+    dn_vec storage[SPAN * SPAN * DN_PANEL_VECTORS];
+    float *half = (float *)storage; /* [position row][column][channel] */
+    const int width = dn_padded(t->channels), columns = t->columns.end - t->columns.first;
+    const pass down = {first.data, t->image_width * first.pitch, first.pitch,
+                       half, columns * width, width,
+                       columns, t->channels};
+    passes[t->y.stride][t->y.outputs].input(&down, t->rows);
+    const pass across = {half, width, columns * width,
+                         t->transformed, t->position_step, dn_tile_span(t->x) * t->position_step,
+                         dn_tile_span(t->y), width};
+    passes[t->x.stride][t->x.outputs].input(&across, t->columns);
+}
+
+void DN_ISA(dn_winograd_output)(const dn_tile *t, const dn_sink *sink, bool halve)
+{
+    dn_vec storage[2][SPAN * MAX_OUTPUTS * DN_PANEL_VECTORS];
+    float *half = (float *)storage[0], *whole = (float *)storage[1];
+    const int width = dn_padded(t->channels), span = dn_tile_span(t->x);
+    const int rows = t->rows.end, columns = t->columns.end;
+    const pass down = {t->transformed, span * t->position_step, t->position_step,
+                       half, span * width, width,
+                       span, width};
+    passes[t->y.stride][t->y.outputs].output(&down, NULL, 0);
+
+    pass across = {half, width, span * width, NULL, 0, t->image_width, rows, t->channels};
+    if (!halve && dn_sink_is_simple(sink)) {
+        passes[t->x.stride][t->x.outputs].output(&across, sink, columns);
+        return;
+    }
+
+    /* Anything more goes through a copy of the tile, so that it runs in longer loops. */
+    dn_sink local = {.data = whole, .pitch = width, .bias = sink->bias}, rest = *sink;
+    rest.bias = NULL;
+    if (sink->activation.kind <= DN_FN_LEAKY) {
+        local.activation = sink->activation;
+        rest.activation.kind = DN_FN_LINEAR;
+    }
+    across.to_line = columns;
+    passes[t->x.stride][t->x.outputs].output(&across, &local, columns);
+    if (halve && rest.activation.kind != DN_FN_LINEAR) {
+        const dn_sink in_place = {.data = whole, .pitch = width, .activation = rest.activation};
+        DN_ISA(dn_finish)((dn_source){whole, width}, rows * columns, t->channels, &in_place);
+    }
+    for (int y = 0; y < rows; y += halve ? 2 : 1) {
+        const dn_source row = {whole + y * columns * width, width};
+        const dn_sink to = dn_sink_at(&rest, (ptrdiff_t)(halve ? y / 2 : y) * t->image_width, 0);
+        if (halve)
+            DN_ISA(dn_halve)(row, columns * width, columns / 2, t->channels, to.data, to.pitch);
+        else
+            DN_ISA(dn_finish)(row, columns, t->channels, &to);
+    }
+}
+
+/* ---- Weights ---- */
+
+/* Row k gives transformed weight k from the three taps. */
+typedef struct {
+    float row[MAX_OUTPUTS + 2][3];
+} weight_matrix;
+
+DN_INLINE weight_matrix derive_weight_matrix(const dn_tile_axis axis)
+{
+    const int points = dn_tile_points(axis), pairs = (points - 1) / 2;
+    double p[MAX_OUTPUTS + 2] = {0};
+    DN_UNROLL
+    for (int k = 0; k < 2 * pairs; k++)
+        p[k] = PAIRS[pairs - 1][k / 2] * (k % 2 ? -1 : 1);
+
+    weight_matrix g = {0};
+    DN_UNROLL
+    for (int k = 0; k < points - 1; k++) {
+        double slope = 1;
+        DN_UNROLL
+        for (int other = 0; other < points - 1; other++)
+            slope *= other == k ? 1 : p[k] - p[other];
+        g.row[k][0] = (float)(1 / slope);
+        g.row[k][axis.stride] = (float)(p[k] / slope);
+        if (axis.stride == 1)
+            g.row[k][2] = (float)(p[k] * p[k] / slope);
+    }
+    g.row[points - 1][2] = 1;
+    if (axis.stride == 2)
+        g.row[points][1] = 1;
+    return g;
+}
+
+static weight_matrix weight_matrix_of(dn_tile_axis axis)
+{
+#define DERIVE(s, m) \
+    if (axis.stride == s && axis.outputs == m) \
+        return derive_weight_matrix((dn_tile_axis){s, m});
+    EACH_AXIS(DERIVE)
+    __builtin_unreachable();
+}
+
+DN_INLINE dn_vec combine_taps(const float row[3], dn_vec a, dn_vec b, dn_vec c)
+{
+    return dn_vfma(dn_vsplat(row[0]), a, dn_vfma(dn_vsplat(row[1]), b, c * row[2]));
+}
+
+void DN_ISA(dn_winograd_weights)(dn_tile_axis y, dn_tile_axis x, const float *taps, int width,
+                                 float *transformed, ptrdiff_t position_step)
+{
+    const weight_matrix down = weight_matrix_of(y), across = weight_matrix_of(x);
+    for (int i = 0; i < dn_tile_weights(y); i++)
+        for (int c = 0; c < width; c += DN_LANES) {
+            dn_vec half[3];
+            for (int t = 0; t < 3; t++)
+                half[t] = combine_taps(down.row[i], dn_vload(taps + t * width + c),
+                                       dn_vload(taps + (3 + t) * width + c),
+                                       dn_vload(taps + (6 + t) * width + c));
+            for (int j = 0; j < dn_tile_weights(x); j++)
+                dn_vstore(transformed + (i * dn_tile_weights(x) + j) * position_step + c,
+                          combine_taps(across.row[j], half[0], half[1], half[2]));
+        }
+}
