@@ -1,0 +1,21 @@
+# The C tests and the fuzz targets. With FUZZ and clang the targets link libFuzzer; otherwise each
+# runs the files that it is given.
+foreach(name convolution operations images network)
+  add_executable(test_${name} test_${name}.c check.c plain.c ${CODEC_OBJECTS} ${CORE_OBJECTS})
+  target_compile_options(test_${name} PRIVATE ${WARNINGS})
+  target_link_libraries(test_${name} PRIVATE ${CORE_LIBRARIES} ${CODEC_LIBRARIES})
+  add_test(NAME ${name} COMMAND test_${name})
+endforeach()
+
+file(GLOB fuzz_targets CONFIGURE_DEPENDS ../fuzz/fuzz_*.c)
+foreach(source ${fuzz_targets})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source} ${CODEC_OBJECTS} ${CORE_OBJECTS})
+  target_compile_options(${name} PRIVATE ${WARNINGS})
+  target_link_libraries(${name} PRIVATE ${CORE_LIBRARIES} ${CODEC_LIBRARIES})
+  if(FUZZ)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(${name} PRIVATE ../fuzz/replay.c)
+  endif()
+endforeach()

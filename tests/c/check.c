@@ -1,0 +1,125 @@
+#include "check.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/random.h"
+
+static int passed, failed;
+static dn_random generator = {2027};
+
+bool check_that(bool holds, const char *file, int line, const char *text)
+{
+    if (!holds)
+        printf("%s:%d: failed: %s\n", file, line, text);
+    ++*(holds ? &passed : &failed);
+    return holds;
+}
+
+int finish_checks(void)
+{
+    printf("%d passed, %d failed\n", passed, failed);
+    return failed || !passed;
+}
+
+int random_int(int low, int high)
+{
+    return low + (int)(dn_random_bits(&generator) % (uint64_t)(high - low + 1));
+}
+
+float random_float(float low, float high)
+{
+    return dn_random_uniform(&generator, low, high);
+}
+
+int random_channels(int most)
+{
+    return dn_clamp(random_int(0, 1) ? random_int(1, most) : 16 * random_int(1, 5) + random_int(-1, 1), 1, most);
+}
+
+void fill_parameters(dn_graph *graph)
+{
+    for (int i = 0; i < graph->parameter_count; i++) {
+        dn_parameter *p = graph->parameters[i];
+        p->data = dn_graph_alloc(graph, p->count, sizeof(float));
+        const float spread = p->rank > 1 ? 2 * sqrtf((float)p->dims[0] / (float)p->count) : 1;
+        for (int64_t k = 0; k < p->count; k++)
+            p->data[k] = p->role == DN_ROLE_VARIANCE ? random_float(0.5f, 2) : random_float(-spread, spread);
+    }
+}
+
+static size_t extent(const dn_tensor *t, int batch)
+{
+    return ((size_t)batch * t->h * t->w - 1) * t->pitch + t->c;
+}
+
+dn_tensor random_tensor(dn_shape shape, int batch)
+{
+    dn_tensor t = {NULL, shape.c, shape.h, shape.w, shape.c + (random_int(0, 1) ? random_int(1, 19) : 0)};
+    t.data = malloc(sizeof(float) * extent(&t, batch));
+    for (size_t i = 0; i < extent(&t, batch); i++)
+        t.data[i] = (int)(i % t.pitch) < t.c ? random_float(-3, 3) : NAN;
+    return t;
+}
+
+typedef struct {
+    dn_backend backend;
+    dn_operation op;
+    const dn_layout *layout;
+    dn_tensor in[2], out;
+} trial;
+
+static void prepare_and_run(dn_team *team, void *job)
+{
+    trial *t = job;
+    const dn_op kind = t->op.node->op;
+    if (t->layout)
+        CHECK(dn_prepare_with_layout(dn_kernels_of(&t->backend), &t->op, *t->layout, team));
+    else if (t->backend.operations[kind].prepare)
+        CHECK(t->backend.operations[kind].prepare(&t->backend, &t->op, team));
+    const size_t step = dn_round_up(t->op.scratch, DN_LINE_FLOATS);
+    dn_buffer *scratch = dn_buffer_create(sizeof(float) * step * dn_team_size(team));
+    memset(dn_buffer_data(scratch), 0xFF, dn_buffer_size(scratch)); /* NaN */
+    t->backend.operations[kind].run(&t->op, t->in, &t->out, &(dn_workspace){&t->backend, team, dn_buffer_data(scratch), step});
+    dn_buffer_release(scratch);
+    dn_buffer_release(t->op.packed);
+}
+
+static bool agrees(const trial *t, const dn_tensor *inputs, double tolerance)
+{
+    const dn_tensor *out = &t->out;
+    for (size_t i = 0; i < extent(out, t->op.batch); i++) {
+        const int c = (int)(i % out->pitch), p = (int)(i / out->pitch);
+        const double expected =
+            c < out->c ? plain_operation(&t->op, inputs, p / out->w / out->h, c, p / out->w % out->h, p % out->w) : NAN;
+        if (isnan(expected) ? isnan(out->data[i]) : fabs(out->data[i] - expected) <= tolerance * fmax(1, fabs(expected)))
+            continue;
+        printf("%s, op %d, method %d, output " DN_SHAPE_FORMAT ": pixel %d, channel %d is %g, not %g\n", t->backend.name,
+               t->op.node->op, t->layout ? (int)t->layout->method : -1, DN_SHAPE_ARGS(*out), p, c, out->data[i], expected);
+        return false;
+    }
+    return true;
+}
+
+void check_operation(const dn_kernels *kernels, dn_operation op, const dn_layout *layout, double tolerance)
+{
+    trial t = {.op = op, .layout = layout};
+    dn_cpu_backend_on(kernels, &t.backend);
+    for (int i = 0; i < op.node->input_count; i++)
+        t.in[i] = random_tensor(op.node->inputs[i]->shape, op.batch);
+    const dn_shape shape = op.node->shape;
+    t.out = random_tensor((dn_shape){shape.c, shape.h >> op.halve, shape.w >> op.halve}, op.batch);
+    dn_tensor inputs[] = {t.in[0], t.in[1]};
+    if (op.residual) { /* half the time it is the output's own memory */
+        const size_t bytes = sizeof(float) * extent(&t.out, op.batch);
+        inputs[1] = t.out;
+        inputs[1].data = memcpy(malloc(bytes), t.out.data, bytes);
+        t.in[1] = random_int(0, 1) ? t.out : inputs[1];
+    }
+    dn_team_run(random_int(1, 3), prepare_and_run, &t);
+    CHECK(agrees(&t, inputs, tolerance));
+    free(inputs[0].data);
+    free(inputs[1].data);
+    free(t.out.data);
+}

@@ -1,0 +1,32 @@
+/* What the C tests share: checks, seeded data, and running one operation against its plain loop. */
+#pragma once
+
+#include <stdio.h>
+
+#include "backends/cpu/convolution.h"
+
+/* Counts a failure and goes on. */
+#define CHECK(condition) check_that(condition, __FILE__, __LINE__, #condition)
+bool check_that(bool holds, const char *file, int line, const char *text);
+
+/* Prints the totals and gives the exit status. */
+int finish_checks(void);
+
+int random_int(int low, int high); /* both included */
+float random_float(float low, float high);
+
+/* An odd size, or one around a multiple of the vector width. */
+int random_channels(int most);
+
+/* Random values for all the graph's parameters; variances are positive. */
+void fill_parameters(dn_graph *graph);
+
+/* A tensor with a random pitch, in memory that ends with its last value. The gaps hold NaN. */
+dn_tensor random_tensor(dn_shape shape, int batch);
+
+/* Runs the operation on random inputs, and compares it with plain_operation. `layout`, if set,
+ * is how a convolution is to be done. */
+void check_operation(const dn_kernels *kernels, dn_operation op, const dn_layout *layout, double tolerance);
+
+/* plain.c: one output value of an operation, from its definition. */
+double plain_operation(const dn_operation *op, const dn_tensor *in, int image, int c, int y, int x);
