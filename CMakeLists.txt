@@ -31,7 +31,7 @@ add_compile_options($<IF:$<BOOL:${DEBUG}>,-O0,-O3> $<$<BOOL:${DEBUG}>:-g> -fno-m
 include_directories("${CORE}" "${CORE}/include" "${CMAKE_CURRENT_BINARY_DIR}/generated")
 set(WARNINGS -Wall -Wextra $<$<BOOL:${STRICT}>:-Werror>)
 if(SANITIZE)
-  add_compile_options(-fsanitize=${SANITIZE} -fno-sanitize-recover=all -g1 -O1)
+  add_compile_options(-fsanitize=${SANITIZE} -fno-sanitize-recover=all -g1 -O1 -DDN_SANITIZED)
   add_link_options(-fsanitize=${SANITIZE})
 endif()
 if(FUZZ)

@@ -1,7 +1,12 @@
 import os
+import runpy
+from pathlib import Path
 
+import numpy as np
 import pytest
+from helpers import TILE_FILES, network
 from hypothesis import settings
+from reference_data import ROOT
 
 import pydarknet
 
@@ -33,3 +38,29 @@ def _in_scratch_folder(tmp_path):
     os.chdir(tmp_path)
     yield
     os.chdir(previous)
+
+
+@pytest.fixture
+def tiles():
+    """Write the first example's model and picture, and give the picture."""
+    example = runpy.run_path(str(ROOT / "examples/first_detection.py"))
+    example["write_model"]()
+    picture = example["draw_picture"]()
+    pydarknet.Image(picture).save("tiles.png")
+    Path("tiles.data").write_text("classes = 3\nnames = tiles.names\n")
+    return picture
+
+
+@pytest.fixture
+def tile_net(tiles):
+    return pydarknet.load(*TILE_FILES)
+
+
+@pytest.fixture
+def noisy():
+    """An untrained detector, which finds many overlapping boxes, and a picture for it."""
+    net = network("[conv] filters=16 size=3 stride=2 pad=1 batch_normalize=1 activation=leaky "
+                  "[conv] filters=32 size=3 pad=1 activation=mish [maxpool] size=2 stride=2 "
+                  "[conv] filters=14 activation=linear [yolo] num=2 classes=2 anchors=10,14,20,12", (48, 32), 3)
+    net.save("net.weights")
+    return net, np.random.default_rng(0).integers(0, 256, (45, 70, 3), np.uint8)

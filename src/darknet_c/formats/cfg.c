@@ -1,5 +1,6 @@
 #include "formats/cfg.h"
 
+#include <ctype.h>
 #include <float.h>
 #include <limits.h>
 #include <math.h>
@@ -14,13 +15,16 @@ enum { MAX_ENTRIES = 1000 }; /* in a section */
 
 /* ---- Parsing ---- */
 
-/* Darknet ignores blanks wherever they stand. */
+/* Darknet ignores blanks wherever they stand, so a forgotten comma silently joins two numbers. Here
+ * that blank stays, and is reported when the value is read. */
 static char *remove_blanks(char *text)
 {
     char *to = text = dn_trim(text);
-    for (const char *from = text; *from; from++)
-        if (*from != ' ' && *from != '\t')
+    for (const char *from = text; *from; from++) {
+        const bool blank = *from == ' ' || *from == '\t';
+        if (!blank || (isdigit((unsigned char)to[-1]) && isdigit((unsigned char)from[1])))
             *to++ = *from;
+    }
     *to = '\0';
     return text;
 }

@@ -33,7 +33,9 @@
 
 /* Called with constant arguments, such a function becomes straight code on registers. */
 #define DN_INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
+#if defined(DN_SANITIZED) && defined(__clang__) /* unrolled, they would take minutes to compile */
+#define DN_UNROLL
+#elif defined(__clang__)
 #define DN_UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define DN_UNROLL _Pragma("GCC unroll 32")

@@ -139,7 +139,8 @@ static dn_tensor tensor_at(float *const regions[], dn_slot slot)
 static void run_steps(const pass *p, float *const regions[], const dn_workspace *space)
 {
     double *seconds = p->request->layer_seconds;
-    for (const dn_step *step = p->plan->steps; step < p->plan->steps + p->plan->step_count; step++) {
+    for (int s = 0; s < p->plan->step_count; s++) {
+        const dn_step *step = &p->plan->steps[s];
         const double start = seconds ? dn_seconds() : 0;
         dn_tensor inputs[2] = {0};
         for (int i = 0; i < step->input_count; i++)

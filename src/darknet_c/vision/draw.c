@@ -109,9 +109,9 @@ static bool font_covers(const char *text)
     return true;
 }
 
-static int pixel_of(float coordinate, int length)
+static int nearest_edge(float coordinate, int length)
 {
-    return (int)fminf(fmaxf(coordinate, 0), (float)(length - 1));
+    return (int)(fminf(fmaxf(coordinate, 0), (float)length) + 0.5f);
 }
 
 void dn_draw_detections(const dn_image *canvas, const dn_detections *found, const dn_names *names, int classes)
@@ -120,8 +120,8 @@ void dn_draw_detections(const dn_image *canvas, const dn_detections *found, cons
     for (int i = found->count - 1; i >= 0; i--) { /* the best ends up on top */
         const float *edges = found->boxes[i];
         const int id = found->class_ids[i];
-        const rectangle box = {pixel_of(edges[0], canvas->width), pixel_of(edges[1], canvas->height),
-                               pixel_of(edges[2], canvas->width) + 1, pixel_of(edges[3], canvas->height) + 1};
+        const rectangle box = {nearest_edge(edges[0], canvas->width), nearest_edge(edges[1], canvas->height),
+                               nearest_edge(edges[2], canvas->width), nearest_edge(edges[3], canvas->height)};
         const colour ink = class_colour(id, dn_max(classes, 1));
         outline(canvas, box, thickness, ink);
 
