@@ -78,7 +78,7 @@ list(REMOVE_ITEM kernel_sources "${CORE}/kernels/choose.c")
 foreach(isa ${INSTRUCTION_SETS})
   add_part(kernels_${isa} CORE_OBJECTS ${kernel_sources})
   target_compile_definitions(kernels_${isa} PRIVATE DN_ISA_${isa} DN_ISA_NAME=${isa})
-  target_compile_options(kernels_${isa} PRIVATE ${FLAGS_${isa}} -ffp-contract=fast)
+  target_compile_options(kernels_${isa} PRIVATE ${FLAGS_${isa}} -ffp-contract=fast -fno-trapping-math)
 endforeach()
 
 find_sources(core_sources base formats graph backends/cpu layers net vision train)

@@ -1,4 +1,4 @@
-"""Run Darknet models.
+"""Run and train Darknet models.
 
 net = pydarknet.load("yolov4-tiny.cfg", "yolov4-tiny.weights", "coco.names")
 for found in net.detect("dog.jpg"):
@@ -9,14 +9,19 @@ from pydarknet import models
 from pydarknet._core import VERSION as _VERSION
 from pydarknet.compat import Detector
 from pydarknet.detections import Detection, Detections
-from pydarknet.errors import (ArgumentError, ArgumentTypeError, CfgError, CfgWarning, DarknetError, DataError, DeviceError,
+from pydarknet.errors import (ArgumentError, ArgumentTypeError, CfgError, CfgWarning, DarknetError, DataError, DataWarning, DeviceError, DivergedError,
     FileError, ImageError, MissingExtraError, NotFoundError, OutOfMemoryError, WeightsError)
 from pydarknet.image import Image
 from pydarknet.layers import LayerView
-from pydarknet.network import Network, average, load
+from pydarknet.evaluation import ClassifierReport, DetectorReport
+from pydarknet.gradients import Gradients
+from pydarknet.loading import average, load
+from pydarknet.network import Network
+from pydarknet.project import Project, new
+from pydarknet.training import Run, Step, Trainer, train
 
 __version__ = _VERSION
 
 __all__ = ["ArgumentError", "ArgumentTypeError", "CfgError", "CfgWarning", "DarknetError", "DataError", "Detection",
     "Detections", "Detector", "DeviceError", "FileError", "Image", "ImageError", "LayerView", "MissingExtraError", "Network",
-    "NotFoundError", "OutOfMemoryError", "WeightsError", "average", "load", "models"]
+    "NotFoundError", "OutOfMemoryError", "WeightsError", "average", "load", "models", "DataWarning", "DivergedError", "ClassifierReport", "DetectorReport", "Gradients", "Project", "new", "Run", "Step", "Trainer", "train"]

@@ -1,19 +1,20 @@
 """`python -m pydarknet` is the darknet command, with OpenCV's image formats.
 
-The C core has the table of commands. It runs its own in this process and calls back for the rest.
+The C core has the table of commands. It runs its own in this process, and for the rest it checks the
+arguments and calls back.
 """
 
 import argparse
 import os
+import shlex
 import signal
 import sys
+import warnings
 
-import numpy as np
-from numpy.typing import NDArray
-
-from pydarknet import _codec, _core
+from pydarknet import _core
 from pydarknet.errors import ArgumentError, DarknetError
-from pydarknet.network import load
+from pydarknet.loading import load
+from pydarknet.project import new
 
 
 def _size(text: str) -> tuple[int, int]:
@@ -21,31 +22,38 @@ def _size(text: str) -> tuple[int, int]:
     return int(width), int(height or width)
 
 
-def _export(words: list[str]) -> None:
-    parser = argparse.ArgumentParser("darknet export", add_help=False, allow_abbrev=False)
-    for name in ("command", "cfg", "weights", "out"):
-        parser.add_argument(name)
-    parser.add_argument("-names", "--names")
-    parser.add_argument("-dialect", "--dialect", type=str.lower)
-    parser.add_argument("-size", "--size", type=_size)
-    parser.add_argument("-no_decode", "--no_decode", action="store_true")
-    args = parser.parse_intermixed_args(words)
-    network = load(args.cfg, args.weights, args.names, size=args.size, dialect=args.dialect)
-    network.export_onnx(args.out, decode=not args.no_decode)
-    print(f"Saved {args.out}", file=sys.stderr)
+def _export(args: argparse.Namespace, cfg: str, weights: str, out: str) -> None:
+    load(cfg, weights, args.names, size=args.size, dialect=args.dialect).export_onnx(out, decode=not args.no_decode)
+    print(f"Saved {out}", file=sys.stderr)
+
+
+def _new(args: argparse.Namespace, folder: str) -> None:
+    project = new(folder, args.out, model=args.model, size=args.size or 416, names=args.names)
+    print("Ready. Train with:", shlex.join(["darknet", "detector", "train", str(project.data), str(project.cfg), "-map"]))
+
+
+def _chart(args: argparse.Namespace, history: str, out: str = "chart.png") -> None:
+    from pydarknet import charts
+
+    charts.draw(charts.read(history), out)
+    print(f"Saved {out}", file=sys.stderr)
 
 
 class _PythonSide:
     """What the C command calls."""
 
     problem: BaseException | None = None
-    decode = staticmethod(_codec.decode)
-
-    def encode_jpeg(self, bgr: NDArray[np.uint8]) -> bytes:
-        return _codec.encode(bgr, ".jpg")
 
     def run(self, words: list[str]) -> int:
-        _export(words)
+        parser = argparse.ArgumentParser("darknet", add_help=False, allow_abbrev=False)
+        parser.add_argument("words", nargs="+")
+        for flag, kind in (("names", str), ("out", str), ("dialect", str.lower), ("size", _size)):
+            parser.add_argument(f"-{flag}", f"--{flag}", type=kind)  # type: ignore[arg-type]
+        parser.add_argument("-model", "--model", default="yolov4-tiny")
+        parser.add_argument("-no_decode", "--no_decode", action="store_true")
+        args = parser.parse_intermixed_args(words)
+        command, *rest = args.words
+        {"export": _export, "new": _new, "chart": _chart}[command](args, *rest)  # type: ignore[operator]
         return 0
 
 
@@ -62,4 +70,5 @@ def main(arguments: list[str]) -> int:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for the C code
+    warnings.formatwarning = lambda message, *_: f"darknet: warning: {message}\n"  # type: ignore[assignment, misc]
     sys.exit(main(sys.argv[1:]))

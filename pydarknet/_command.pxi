@@ -1,6 +1,7 @@
 # The darknet command in this process, with Python's codec and Python's own commands.
 
 cdef object host = None
+cdef dn_codec python_codec = dn_codec(decode, encode_jpeg)
 
 
 cdef dn_status report(problem, dn_error *err) noexcept:
@@ -11,7 +12,9 @@ cdef dn_status report(problem, dn_error *err) noexcept:
 cdef dn_status decode(const void *data, size_t size, dn_image *image, dn_error *err) noexcept with gil:
     cdef Pixels source
     try:
-        array = np.ascontiguousarray(host.decode((<const char *>data)[:size]))
+        from pydarknet import _codec
+
+        array = np.ascontiguousarray(_codec.decode((<const char *>data)[:size]))
         source = Pixels(array, True)
     except Exception as problem:
         return report(problem, err)
@@ -25,7 +28,9 @@ cdef dn_status decode(const void *data, size_t size, dn_image *image, dn_error *
 cdef dn_status encode_jpeg(const dn_image *image, void **data, size_t *size, dn_error *err) noexcept with gil:
     cdef bytes encoded
     try:
-        encoded = host.encode_jpeg(view(image.buffer, image.data, np.uint8, (image.height, image.width, 3)))
+        from pydarknet import _codec
+
+        encoded = _codec.encode(view(image.buffer, image.data, np.uint8, (image.height, image.width, 3)), ".jpg")
     except Exception as problem:
         return report(problem, err)
     size[0] = len(encoded)
@@ -49,7 +54,6 @@ def run_command(list arguments, python_side):
     host = python_side
     cdef _Strings argv = _Strings([b"darknet", *arguments])
     cdef int argc = len(arguments) + 1, status
-    cdef dn_codec codec = dn_codec(decode, encode_jpeg)
     with nogil:
-        status = dn_cli_main(argc, argv.items, &codec, hand_over)
+        status = dn_cli_main(argc, argv.items, &python_codec, hand_over)
     return status

@@ -118,6 +118,7 @@ cdef extern from "dn.h" nogil:
         bint across_classes, unclipped
         dn_state *state
         int threads
+    dn_detect_options dn_detect_defaults()
     ctypedef struct dn_detections:
         int count
         float (*boxes)[4]

@@ -1,4 +1,4 @@
-# cython: language_level=3, auto_pickle=False
+# cython: language_level=3, auto_pickle=False, show_performance_hints=False
 """The binding: it converts types, releases the GIL and keeps owners alive. Paths are bytes."""
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
@@ -139,6 +139,13 @@ cdef dn_state *state_of(State state) noexcept:
     return state.state if state is not None else NULL
 
 
+cdef take_names(dn_names *names):
+    try:
+        return [names.items[i].decode() for i in range(names.count)]
+    finally:
+        dn_names_free(names)
+
+
 cdef text_or_none(const char *text):
     return <bytes>text if text else None
 
@@ -149,6 +156,8 @@ cdef class Network:
 
     def __cinit__(self, bytes cfg, bytes weights, uint64_t seed, *, int width=0, int height=0, int threads=0,
                   int dialect=0, int weights_order=0, letterbox=None, bytes cfg_text=None, bytes tree_text=None):
+        if cfg is None:  # the caller hands it a network
+            return
         cdef dn_options options = dn_options(
             width, height, threads, <dn_dialect>dialect, <dn_dialect>weights_order, letterbox is True, letterbox is False, NULL, NULL)
         if cfg_text is not None:
@@ -198,10 +207,7 @@ cdef class Network:
         cdef dn_error err
         cdef dn_names names
         check(dn_network_read_names(self.net, path, &names, &err), &err)
-        try:
-            return [names.items[i].decode() for i in range(names.count)]
-        finally:
-            dn_names_free(&names)
+        return take_names(&names)
 
     def prepare(self):
         cdef dn_error err
@@ -280,8 +286,10 @@ cdef class Network:
 
     def detect(self, Pixels pixels not None, float threshold, float nms, float tree_threshold, bint across_classes,
                bint unclipped, State state, int threads):
-        cdef dn_detect_options options = dn_detect_options(
-            threshold, nms, tree_threshold, across_classes, unclipped, state_of(state), threads)
+        cdef dn_detect_options options = dn_detect_defaults()
+        options.threshold, options.nms, options.tree_threshold = threshold, nms, tree_threshold
+        options.across_classes, options.unclipped = across_classes, unclipped
+        options.state, options.threads = state_of(state), threads
         cdef dn_detections found
         cdef dn_error err
         cdef dn_status status
@@ -306,6 +314,10 @@ cdef class Network:
         check(status, &err)
         return [(best[i].class_id, best[i].score) for i in range(top)]
 
+    def outputs(self):
+        cdef network_parts *parts = <network_parts *>self.net
+        return [parts.heads[i] for i in range(parts.head_count)]
+
     def graph(self):
         return describe_graph(self.net)
 
@@ -316,3 +328,4 @@ cdef shape_of(dn_shape shape):
 
 include "_graph.pxi"
 include "_command.pxi"
+include "_training.pxi"

@@ -1,8 +1,8 @@
 """The interface of yolo34py, which has the same import name."""
 
-from pydarknet._paths import PathLike
+from pydarknet._arguments import PathLike
 from pydarknet.image import ImageLike
-from pydarknet.network import load
+from pydarknet.loading import load
 
 Box = tuple[float, float, float, float]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydarknet import _core
-from pydarknet._paths import PathLike
+from pydarknet._arguments import PathLike
 from pydarknet.image import Image
 
 

@@ -50,6 +50,10 @@ class DeviceError(DarknetError, RuntimeError):
     """The device or instruction set that was asked for is not available."""
 
 
+class DivergedError(DarknetError, ArithmeticError):
+    """A training's loss or weights are no longer finite."""
+
+
 class MissingExtraError(DarknetError, ImportError):
     """A feature needs a package that is not installed."""
 
@@ -58,8 +62,12 @@ class CfgWarning(UserWarning):
     """A line of a cfg has no effect."""
 
 
+class DataWarning(UserWarning):
+    """Images of a list are left out, or a training has something to point out."""
+
+
 # In the order of dn_status.
-_BY_STATUS = (DarknetError, ArgumentError, FileError, CfgError, WeightsError, DataError, ImageError, OutOfMemoryError, DeviceError)
+_BY_STATUS = (DarknetError, ArgumentError, FileError, CfgError, WeightsError, DataError, ImageError, OutOfMemoryError, DeviceError, DivergedError)
 
 
 def file_error(code: int, message: str) -> FileError:

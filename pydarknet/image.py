@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydarknet import _codec, _core
-from pydarknet._paths import PathLike, encode_path
+from pydarknet._arguments import PathLike, encode_path
 from pydarknet.errors import ArgumentError, ArgumentTypeError, ImageError, file_error
 
 if TYPE_CHECKING:

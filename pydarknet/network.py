@@ -1,4 +1,4 @@
-"""Loading and running networks."""
+"""Running a network."""
 
 import operator
 import os
@@ -13,17 +13,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pydarknet import _core
-from pydarknet._paths import PathLike, encode_path
+from pydarknet._arguments import DIALECTS, PathLike, check_device, dialect_number, encode_path, positive
 from pydarknet.detections import Detections
-from pydarknet.errors import ArgumentError, ArgumentTypeError, CfgWarning, DataError, DeviceError
+from pydarknet.errors import ArgumentError, ArgumentTypeError, CfgWarning, DataError
 from pydarknet.image import Color, Image, ImageLike
 from pydarknet.layers import LayerView
-from pydarknet.models import Cfg
+from pydarknet.models.builder import Cfg, cfg_source
+from pydarknet.evaluation import ClassifierReport, DetectorReport, evaluate
+from pydarknet.gradients import Gradients, OutputGradients, backward
 
 Dialect = Literal["original", "alexeyab"]
 Names = Iterable[str] | PathLike | None
 
-_DIALECTS = (None, "original", "alexeyab")  # in the order of dn_dialect
 _FITS = ("stretch", "letterbox", "crop")  # in the order of dn_fit
 
 
@@ -36,24 +37,28 @@ class Network:
     def __init__(self, cfg: PathLike | Cfg, seed: int = 0, names: Names = None, *, device: str = "auto",
                  precision: str = "fp32", threads: int | None = None, size: tuple[int, int] | None = None,
                  letterbox: bool | None = None, dialect: Dialect | None = None, _weights: bytes | None = None) -> None:
-        _check_device(device, precision)
-        if dialect not in _DIALECTS:
-            raise ArgumentError(f"dialect must be 'original' or 'alexeyab', not {dialect!r}")
+        check_device(device, precision)
         if size is not None and np.shape(size) != (2,):
             raise ArgumentError(f"size must be (width, height), not {size!r}")
-        self._cfg_path = os.fsencode(f"<{cfg.name}>") if isinstance(cfg, Cfg) else encode_path(cfg, "cfg")
+        self._cfg_path, text = cfg_source(cfg)
         self._options: dict[str, Any] = {
-            "width": 0 if size is None else _positive(size[0], "the width"),
-            "height": 0 if size is None else _positive(size[1], "the height"),
-            "threads": 0 if threads is None else _positive(threads, "threads"),
+            "width": 0 if size is None else positive(size[0], "the width"),
+            "height": 0 if size is None else positive(size[1], "the height"),
+            "threads": 0 if threads is None else positive(threads, "threads"),
             "letterbox": None if letterbox is None else bool(letterbox),
         }
-        text = str(cfg).encode() if isinstance(cfg, Cfg) else None
-        self._adopt(_core.Network(self._cfg_path, _weights, seed % 2**64, dialect=_DIALECTS.index(dialect),
+        self._adopt(_core.Network(self._cfg_path, _weights, seed % 2**64, dialect=dialect_number(dialect),
                                   cfg_text=text, **self._options))
         for message in self._info["warnings"]:
             warnings.warn(message, CfgWarning, stacklevel=3 if _weights else 2)
         self._given_names = self._read_names(names)
+
+    @classmethod
+    def _around(cls, native: _core.Network, cfg_path: bytes) -> "Network":
+        network = cls.__new__(cls)
+        network._cfg_path, network._options, network._given_names = cfg_path, {}, None
+        network._adopt(native)
+        return network
 
     def _adopt(self, native: _core.Network) -> None:
         self._handle: _core.Network | None = native
@@ -97,7 +102,7 @@ class Network:
 
     @property
     def dialect(self) -> str:
-        return str(_DIALECTS[self._info["dialect"]])
+        return str(DIALECTS[self._info["dialect"]])
 
     @property
     def fit(self) -> str:
@@ -168,7 +173,7 @@ class Network:
 
     def classify(self, image: ImageLike, top: int = 5, *, color: Color = "bgr") -> list[tuple[str, float]]:
         """Give the `top` likeliest classes as (label, score), best first."""
-        best = self._native.classify(self._image(image, color)._pixels, min(_positive(top, "top"), self.classes), self._state())
+        best = self._native.classify(self._image(image, color)._pixels, min(positive(top, "top"), self.classes), self._state())
         return [(self.names[class_id], score) for class_id, score in best]
 
     def forward(self, x: ArrayLike, layers: Iterable[int] | None = None) -> list[NDArray[np.float32]]:
@@ -176,18 +181,42 @@ class Network:
 
         They are those of `layers`, or else of each detection head, or else of the last layer.
         """
+        rows = self._input_rows(x)
+        if layers is None:
+            return self._native.forward(rows, None, self._state())
+        chosen = np.array(self._layer_indices(layers), np.intc)
+        return self._native.forward(rows, chosen, self._state()) if len(chosen) else []
+
+    def backward(self, x: ArrayLike, gradients: OutputGradients, layers: Iterable[int] | None = None, *,
+                 training: bool = False, steps: int = 1, seed: int = 0) -> Gradients:
+        """Run `x` forward, and `gradients` of the outputs backward to the input and the parameters.
+
+        The outputs are those of `forward`. `gradients` is an array for each, or a function that makes
+        those from the outputs. With `training`, batch normalisation uses the batch's statistics and
+        dropout acts. A recurrent network reads `x` as `steps` equal parts, from a zero state.
+        """
+        chosen = self._native.outputs() if layers is None else self._layer_indices(layers)
+        return backward(self, self._input_rows(x), gradients, chosen, training, positive(steps, "steps"), seed)
+
+    def evaluate(self, data: PathLike) -> DetectorReport | ClassifierReport:
+        """Score the network on a list of labelled images, or on the `valid` list of a .data file."""
+        return evaluate(self, data)
+
+    def _input_rows(self, x: ArrayLike) -> NDArray[np.float32]:
         array, shape = np.asarray(x), self.input_shape
         accepted = (shape, shape[:1]) if shape[1:] == (1, 1) else (shape,)
         if array.shape[1:] not in accepted or len(array) == 0:
             raise ArgumentError(f"the input must have the shape (N, {', '.join(map(str, shape))}), not {array.shape}")
         if array.dtype.kind != "f":
             raise ArgumentTypeError(f"the input must be floats, not {array.dtype}; detect and classify take images")
-        rows = np.require(array, np.float32, "CA").reshape(len(array), -1)
-        if layers is None:
-            return self._native.forward(rows, None, self._state())
-        count = self._info["layer_count"]
-        chosen = np.array([index + count if -count <= index < 0 else index for index in map(operator.index, layers)], np.intc)
-        return self._native.forward(rows, chosen, self._state()) if len(chosen) else []
+        return np.require(array, np.float32, "CA").reshape(len(array), -1)
+
+    def _layer_indices(self, layers: Iterable[int]) -> list[int]:
+        count, indices = self._info["layer_count"], list(map(operator.index, layers))
+        for index in indices:
+            if not -count <= index < count:
+                raise ArgumentError(f"there is no layer {index}; the network has {count}")
+        return [index % count for index in indices]
 
     def _image(self, source: ImageLike, color: Color) -> Image:
         return Image(source, color, keep_alpha=self.input_shape[0] in (2, 4))
@@ -209,7 +238,7 @@ class Network:
 
     def save(self, path: PathLike, layers: int | None = None) -> None:
         """Write a .weights file atomically; with `layers`, a backbone of only the first so many."""
-        self._native.save(encode_path(path, "path"), None if layers is None else _positive(layers, "layers"))
+        self._native.save(encode_path(path, "path"), None if layers is None else positive(layers, "layers"))
 
     def export_onnx(self, path: PathLike, *, decode: bool = True) -> None:
         """Write an ONNX model. A detector's gives boxes and scores, or with `decode=False` its heads."""
@@ -243,44 +272,3 @@ class Network:
         for layer, parameters in zip(self.layers, saved["parameters"], strict=True):
             for name, values in parameters.items():
                 layer.set_parameter(name, values)
-
-
-def load(cfg: PathLike | Cfg, weights: PathLike, names: Names = None, *, device: str = "auto", precision: str = "fp32",
-         threads: int | None = None, size: tuple[int, int] | None = None, letterbox: bool | None = None,
-         dialect: Dialect | None = None) -> Network:
-    """Load a trained network. The weights must fit the cfg exactly.
-
-    `names` is a list, a names file or a .data file. `size` is (width, height), in place of the
-    cfg's. `letterbox` and `dialect` override what the files suggest.
-    """
-    network = Network(cfg, 0, names, device=device, precision=precision, threads=threads, size=size,
-                      letterbox=letterbox, dialect=dialect, _weights=encode_path(weights, "weights"))
-    network._native.prepare()
-    return network
-
-
-def average(cfg: PathLike | Cfg, checkpoints: Iterable[PathLike], names: Names = None, **options: Any) -> Network:
-    """Load the mean of several checkpoints of one training. The options are those of `load`."""
-    paths = [encode_path(path, "a checkpoint") for path in checkpoints]
-    if not paths:
-        raise ArgumentError("there are no checkpoints to average")
-    network = Network(cfg, 0, names, **options, _weights=paths[0])
-    network._native.average(paths)
-    return network
-
-
-def _check_device(device: str, precision: str) -> None:
-    if str(device).startswith("cuda"):
-        raise DeviceError("this build of pydarknet has no CUDA backend; use device='cpu'")
-    if device not in ("auto", "cpu"):
-        raise ArgumentError(f"device must be 'auto' or 'cpu', not {device!r}")
-    if precision != "fp32":
-        raise ArgumentError(f"this version computes only in precision='fp32', not {precision!r}")
-
-
-def _positive(value: Any, what: str) -> int:
-    if not hasattr(value, "__index__"):
-        raise ArgumentTypeError(f"{what} must be a whole number, not {value!r}")
-    if value < 1:
-        raise ArgumentError(f"{what} must be at least 1, not {value}")
-    return min(operator.index(value), 2**31 - 1)

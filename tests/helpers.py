@@ -68,3 +68,26 @@ def iou(box, boxes):
     box, boxes = np.asarray(box), np.asarray(boxes).reshape(-1, 4)
     shared = (np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2])).clip(0).prod(1)
     return shared / ((box[2:] - box[:2]).prod() + (boxes[:, 2:] - boxes[:, :2]).prod(1) - shared)
+
+
+def loss_and_delta(head, x, targets, stride=1, dialect=None, early=False):
+    """Give a head's loss for the batch `x`, and the delta that it passes back.
+
+    Image i is 1 in channel i alone, so the weights of a [local] layer for that channel are the head's
+    input, and one step at a rate of the batch size moves them by its delta.
+    """
+    count, channels, height, width = x.shape
+    # [region] pulls its boxes to the anchors for 12800 images. Steps without an update pass those.
+    waits = 0 if early or "[region]" not in head else 12800 // count
+    layers = f"[local] filters={channels} stride={stride} activation=linear dont_update={waits} {head}"
+    cfg = write_cfg(layers, (width * stride, height * stride), count, net=f"batch={count} learning_rate={count} decay=0")
+    start = pydarknet.Network(cfg, dialect=dialect)
+    weights = x.transpose(2, 3, 1, 0).reshape(start.layers[0].weights.shape)
+    start.layers[0].weights = weights
+    start.save("start.weights")
+    trainer = pydarknet.Trainer(cfg, None, "start.weights", dialect=dialect)
+    images = np.ascontiguousarray(np.broadcast_to(np.eye(count, dtype=np.float32)[..., None, None], (count, *start.input_shape)))
+    for _ in range(waits + 1):
+        step = trainer.step(images, targets)
+    moved = trainer.network.layers[0].weights - weights
+    return step.loss, moved.reshape(height, width, channels, count).transpose(3, 2, 0, 1)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydarknet import _core
-from pydarknet._paths import PathLike, encode_path
+from pydarknet._arguments import PathLike, encode_path
 
 
 class Cfg:
@@ -65,3 +65,10 @@ def _value(value: Any) -> str:
     if isinstance(value, str) or not isinstance(value, Sequence):
         return str(value)
     return (", " if value and isinstance(value[0], Sequence) else ",").join(map(_value, value))
+
+
+def cfg_source(cfg: PathLike | Cfg) -> tuple[bytes, bytes | None]:
+    """Give the core a path, and the text if there is no file."""
+    if isinstance(cfg, Cfg):
+        return f"<{cfg.name}>".encode(), str(cfg).encode()
+    return encode_path(cfg, "cfg"), None

@@ -81,7 +81,7 @@ static void prepare_and_run(dn_team *team, void *job)
     const size_t step = dn_round_up(t->op.scratch, DN_LINE_FLOATS);
     dn_buffer *scratch = dn_buffer_create(sizeof(float) * step * dn_team_size(team));
     memset(dn_buffer_data(scratch), 0xFF, dn_buffer_size(scratch)); /* NaN */
-    t->backend.operations[kind].run(&t->op, t->in, &t->out, &(dn_workspace){&t->backend, team, dn_buffer_data(scratch), step});
+    t->backend.operations[kind].run(&t->op, t->in, &t->out, &(dn_workspace){&t->backend, team, dn_buffer_data(scratch), step, NULL});
     dn_buffer_release(scratch);
     dn_buffer_release(t->op.packed);
 }

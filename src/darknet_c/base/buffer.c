@@ -67,3 +67,12 @@ void dn_buffer_release(dn_buffer *buffer)
         free(buffer);
     }
 }
+
+void *dn_buffer_reserve(dn_buffer **buffer, size_t bytes)
+{
+    if (!*buffer || dn_buffer_size(*buffer) < bytes) {
+        dn_buffer_release(*buffer);
+        *buffer = dn_buffer_create(bytes);
+    }
+    return *buffer ? dn_buffer_data(*buffer) : NULL;
+}

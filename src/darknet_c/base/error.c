@@ -46,3 +46,11 @@ dn_status dn_error_append(dn_error *err, const char *format, ...)
     APPEND_ARGUMENTS(err, format);
     return err->status;
 }
+
+void dn_tell(const dn_listener *listener, const char *format, ...)
+{
+    dn_error line = {0};
+    APPEND_ARGUMENTS(&line, format);
+    if (listener->say)
+        listener->say(listener->context, line.message);
+}

@@ -102,6 +102,19 @@ dn_status dn_write_file(const char *path, const void *bytes, size_t size, dn_err
     return dn_new_file_commit(&file, err);
 }
 
+dn_status dn_make_folder(const char *path, dn_error *err)
+{
+    char part[PATH_MAX + 2];
+    snprintf(part, sizeof part, "%s/", path);
+    for (char *slash = part; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(part, 0777) && errno != EEXIST)
+            return dn_fail_errno(err, errno, "cannot create the folder %s", part);
+        *slash = '/';
+    }
+    return access(part, W_OK) == 0 ? DN_OK : dn_fail_errno(err, errno, "cannot write to the folder %s", path);
+}
+
 dn_status dn_find_file(const char *path, const char *referrer, char found[PATH_MAX], dn_error *err)
 {
     snprintf(found, PATH_MAX, "%s", path);

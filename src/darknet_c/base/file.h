@@ -26,6 +26,9 @@ void dn_new_file_discard(dn_new_file *file);
 
 dn_status dn_write_file(const char *path, const void *bytes, size_t size, dn_error *err);
 
+/* With any missing parents. Fails unless files can be written there. */
+dn_status dn_make_folder(const char *path, dn_error *err);
+
 /* Finds `path` from the working directory, or else beside `referrer`. */
 dn_status dn_find_file(const char *path, const char *referrer, char found[PATH_MAX], dn_error *err);
 

@@ -1,6 +1,8 @@
 /* Seeded random numbers (SplitMix64): the same on every machine. */
 #pragma once
 
+#include <math.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -18,4 +20,35 @@ static inline uint64_t dn_random_bits(dn_random *random)
 static inline float dn_random_uniform(dn_random *random, float low, float high)
 {
     return low + (high - low) * ((float)(dn_random_bits(random) >> 40) * 0x1p-24f);
+}
+
+/* A generator that depends on both numbers, and is unrelated to that of any other pair. */
+static inline dn_random dn_random_stream(uint64_t seed, uint64_t index)
+{
+    dn_random mixer = {dn_random_bits(&(dn_random){seed}) ^ index};
+    return (dn_random){dn_random_bits(&mixer)};
+}
+
+/* Both ends are included. */
+static inline int dn_random_int(dn_random *random, int low, int high)
+{
+    return low + (int)(dn_random_bits(random) % ((uint64_t)(high - low) + 1));
+}
+
+static inline bool dn_random_coin(dn_random *random)
+{
+    return dn_random_bits(random) >> 63;
+}
+
+/* From 1 to `most`, or half the time the reciprocal of that. */
+static inline float dn_random_factor(dn_random *random, float most)
+{
+    const float factor = dn_random_uniform(random, 1, most);
+    return dn_random_coin(random) ? factor : 1 / factor;
+}
+
+static inline float dn_random_normal(dn_random *random)
+{
+    const float radius = sqrtf(-2 * logf(1 - dn_random_uniform(random, 0, 1)));
+    return radius * cosf(dn_random_uniform(random, 0, 6.2831853f));
 }

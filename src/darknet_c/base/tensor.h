@@ -27,6 +27,17 @@ static inline float *dn_pixel(const dn_tensor *tensor, int y, int x)
     return tensor->data + ((ptrdiff_t)y * tensor->w + x) * tensor->pitch;
 }
 
+static inline dn_tensor dn_channels_of(const dn_tensor *tensor, int first, int count)
+{
+    return (dn_tensor){tensor->data + first, count, tensor->h, tensor->w, tensor->pitch};
+}
+
+/* One image of a tensor that holds several. */
+static inline dn_tensor dn_image_of(const dn_tensor *tensor, int image)
+{
+    return (dn_tensor){dn_pixel(tensor, image * tensor->h, 0), tensor->c, tensor->h, tensor->w, tensor->pitch};
+}
+
 /* Where the element with Darknet's flat index [c][h][w] lies in the tensor's data. */
 static inline ptrdiff_t dn_planar_offset(const dn_tensor *tensor, int flat)
 {

@@ -1,10 +1,12 @@
-/* classify and classifier predict. */
+/* classify, and the classifier commands but train. */
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "formats/cfg.h"
 #include "formats/names.h"
+#include "formats/text.h"
+#include "train/evaluate.h"
 
 typedef struct {
     dn_network *net;
@@ -75,4 +77,65 @@ dn_status dn_classify_command(const dn_arguments *args, dn_error *err)
 dn_status dn_classifier_predict(const dn_arguments *args, dn_error *err)
 {
     return run(args, args->words[0], err);
+}
+
+/* ---- Whole lists ---- */
+
+typedef struct {
+    const dn_bench *bench;
+    dn_accuracy accuracy;
+    double start;
+} listing;
+
+static bool is_command(const dn_arguments *args, const char *subcommands)
+{
+    return dn_word_in(args->command->subcommand, subcommands);
+}
+
+static void print_accuracy(void *context, const dn_example *example, const float *scores, const dn_prediction *best)
+{
+    listing *l = context;
+    const dn_accuracy *a = &l->accuracy;
+    dn_count_accuracy(&l->accuracy, example, scores, best);
+    const double first = (double)a->first / a->images, among_top = (double)a->among_top / a->images;
+    if (is_command(l->bench->args, "valid"))
+        printf("%s, %d, %f, %f, \n", example->listed, example->class_id, scores[0], scores[l->bench->net->info.classes > 1]);
+    if (!is_command(l->bench->args, "validcrop"))
+        printf("%d: top 1: %f, top %d: %f\n", a->images - 1, first, a->top, among_top);
+    else if (a->images % 1000 == 0 || a->images == l->bench->set.count)
+        printf("%d: top 1: %f, top %d: %f, %lf seconds, %d images\n", dn_ceil_div(a->images, 1000), first, a->top, among_top,
+               dn_seconds() - l->start, a->images);
+}
+
+static void print_prediction(void *context, const dn_example *example, const float *scores, const dn_prediction *best)
+{
+    const listing *l = context;
+    const dn_bench *b = l->bench;
+    fputs(is_command(b->args, "label") ? dn_class_name(&b->names, best->class_id, (char[16]){0}) : example->listed, stdout);
+    for (int k = 0; is_command(b->args, "test") && k < b->net->info.classes; k++)
+        printf("\t%g", scores[k]);
+    for (int k = 0; is_command(b->args, "csv") && k < l->accuracy.top; k++)
+        printf("\t%d", best[k].class_id);
+    putchar('\n');
+}
+
+static dn_status classify_list(dn_bench *b, dn_error *err)
+{
+    static const char *const BY_VIEW[] = {[DN_VIEW_CENTRE] = "valid label", [DN_VIEW_STRETCHED] = "validcrop test", [DN_VIEW_LETTERBOXED] = "csv",
+                                          [DN_VIEW_TEN_CROPS] = "valid10", [DN_VIEW_FOUR_SIZES] = "validmulti", [DN_VIEW_WHOLE] = "validfull"};
+    dn_view view = 0;
+    while (!is_command(b->args, BY_VIEW[view]))
+        view++;
+    int top = 0;
+    DN_TRY(dn_parse_int("-t", dn_flag(b->args, "-t"), 0, INT32_MAX, &top, err));
+    if (!top)
+        DN_TRY(read_top(b->data.path, &top, err));
+    listing l = {b, {.top = dn_min(top, b->net->info.classes)}, dn_seconds()};
+    return dn_classify_set(b->net, &b->set, b->args->codec, view, is_command(b->args, "test csv label") ? print_prediction : print_accuracy, &l, err);
+}
+
+dn_status dn_classifier_list(const dn_arguments *args, dn_error *err)
+{
+    const bool labelled = !is_command(args, "test csv label");
+    return dn_with_bench(args, labelled ? "valid" : "test", labelled, classify_list, err);
 }

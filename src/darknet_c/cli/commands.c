@@ -1,5 +1,6 @@
 /* The table of commands, and choosing one. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
@@ -7,6 +8,8 @@
 
 #define IMAGE_FLAGS "-names -letter_box -no_letter_box -dont_show " DN_MODEL_FLAGS
 #define DETECT_FLAGS "-thresh -nms -hier -out -ext_output -fullscreen " IMAGE_FLAGS
+#define TRAIN_FLAGS "-clear -max_batches -seed -mAP_epochs -dont_show -threads -dialect -i -nogpu"
+#define LIST_FLAGS "-letter_box -no_letter_box -dont_show " DN_MODEL_FLAGS
 #define TOOL_FLAGS "-dialect -i -nogpu"
 
 // clang-format off
@@ -15,10 +18,46 @@ static const dn_command COMMANDS[] = {
      DETECT_FLAGS, dn_detect_command, true},
     {"detector", "test", "DATA CFG WEIGHTS [IMAGE]", "the same, with the class names of a .data file",
      DETECT_FLAGS, dn_detector_test, true},
+    {"new", NULL, "FOLDER", "make a folder of labelled images ready to train",
+     "-model -size -names -out", NULL, false},
+    {"detector", "check", "DATA [CFG]", "list every faulty label and image",
+     "-threads", dn_detector_check, true},
+    {"detector", "calc_anchors", "DATA", "cluster the training boxes' sizes",
+     "-num_of_clusters -width -height -dont_show", dn_detector_anchors, false},
+    {"detector", "train", "DATA CFG [WEIGHTS]", "train, fine-tune or resume a detector",
+     "-map " TRAIN_FLAGS, dn_train_command, true},
+    {"detector", "map", "DATA CFG WEIGHTS", "measure average precision, by Darknet's protocol and COCO's",
+     "-thresh -iou_thresh -points " LIST_FLAGS, dn_detector_map, true},
+    {"detector", "recall", "DATA CFG WEIGHTS", "measure how many truths any box covers",
+     LIST_FLAGS, dn_detector_recall, true},
+    {"detector", "valid", "DATA CFG WEIGHTS", "write the valid list's detections for a benchmark's own tools",
+     "-out " LIST_FLAGS, dn_detector_valid, true},
+    {"detector", "valid2", "DATA CFG WEIGHTS", "the same, averaged with the mirror images",
+     "-out " LIST_FLAGS, dn_detector_valid, true},
+    {"chart", NULL, "HISTORY [OUT]", "draw loss and mAP from a history or a Darknet log",
+     "", NULL, false},
     {"classify", NULL, "CFG WEIGHTS [IMAGE]", "print an image's five likeliest classes",
      "-t " IMAGE_FLAGS, dn_classify_command, true},
     {"classifier", "predict", "DATA CFG WEIGHTS [IMAGE]", "the same, with the names and top of a .data file",
      "-t " IMAGE_FLAGS, dn_classifier_predict, true},
+    {"classifier", "train", "DATA CFG [WEIGHTS]", "train, fine-tune or resume a classifier",
+     "-topk " TRAIN_FLAGS, dn_train_command, true},
+    {"classifier", "valid", "DATA CFG WEIGHTS", "accuracy on the valid list, from centre crops",
+     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
+    {"classifier", "valid10", "DATA CFG WEIGHTS", "the same from ten crops",
+     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
+    {"classifier", "validmulti", "DATA CFG WEIGHTS", "the same from four sizes and their mirror images",
+     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
+    {"classifier", "validfull", "DATA CFG WEIGHTS", "the same from whole images",
+     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
+    {"classifier", "validcrop", "DATA CFG WEIGHTS", "the same from stretched images",
+     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
+    {"classifier", "test", "DATA CFG WEIGHTS", "print all outputs for the test list",
+     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
+    {"classifier", "csv", "DATA CFG WEIGHTS", "print its best classes by number",
+     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
+    {"classifier", "label", "DATA CFG WEIGHTS", "print its best class by name",
+     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
     {"speed", NULL, "CFG [PASSES]", "time forward passes, in all and layer by layer",
      DN_MODEL_FLAGS, dn_speed_command, false},
     {"ops", NULL, "CFG", "count the operations of a pass",
@@ -102,18 +141,17 @@ static const dn_command *find_command(const char *name, const char *subcommand)
     return NULL;
 }
 
-static int run(const dn_command *command, const dn_codec *codec, int count, char **words)
+static dn_status run(const dn_arguments *args, dn_error *err)
 {
-    dn_error err;
-    dn_arguments args = {.command = command, .codec = codec};
-    dn_status status = dn_parse_arguments(count, words, &args, &err);
-    if (status == DN_OK)
-        status = command->run(&args, &err);
-    if ((fflush(stdout) || ferror(stdout)) && status == DN_OK)
-        status = dn_fail_errno(&err, errno, "cannot write the output");
+    DN_TRY(args->command->run(args, err));
+    return fflush(stdout) || ferror(stdout) ? dn_fail_errno(err, errno, "cannot write the output") : DN_OK;
+}
+
+static int exit_status(dn_status status, const dn_error *err)
+{
     if (status == DN_OK)
         return 0;
-    fprintf(stderr, "darknet: %s\n", err.message);
+    fprintf(stderr, "darknet: %s\n", err->message);
     return status == DN_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
 }
 
@@ -136,12 +174,17 @@ int dn_cli_main(int argc, char **argv, const dn_codec *codec, int (*hand_over)(i
         print_commands(stderr);
         return EXIT_USAGE;
     }
-    if (!command->run || (command->reads_images && !codec))
-        return hand_over(argc, argv);
 
+    char **words = calloc((size_t)argc, sizeof *words);
     int count = 0;
-    for (int i = 1; i < argc; i++)
+    for (int i = 1; words && i < argc; i++)
         if (i != name && (i != sub || !command->subcommand))
-            argv[++count] = argv[i];
-    return run(command, codec, count, argv + 1);
+            words[count++] = argv[i];
+    dn_error err;
+    dn_arguments args = {.command = command, .codec = codec};
+    const dn_status parsing = words ? dn_parse_arguments(count, words, &args, &err) : dn_fail_memory(&err, "the arguments");
+    const bool native = command->run && (codec || !command->reads_images);
+    const int status = parsing != DN_OK ? exit_status(parsing, &err) : native ? exit_status(run(&args, &err), &err) : hand_over(argc, argv);
+    free(words);
+    return status;
 }

@@ -8,7 +8,6 @@
 #include "cli/cli.h"
 #include "coco_names.h" /* the build makes it from cfg/coco.names */
 #include "formats/names.h"
-#include "formats/text.h"
 
 typedef struct {
     const dn_arguments *args;
@@ -20,33 +19,17 @@ typedef struct {
     int frames;
 } detector;
 
-static void print_json_string(FILE *out, const char *text)
-{
-    fputc('"', out);
-    while (*text) {
-        const char *start = text;
-        const int32_t character = dn_next_character(&text);
-        if (character == '"' || character == '\\')
-            fprintf(out, "\\%c", character);
-        else if (character < ' ') /* a control character, or a byte that is not UTF-8 */
-            fprintf(out, "\\u%04x", character < 0 ? 0xFFFD : (unsigned)character);
-        else
-            fwrite(start, 1, (size_t)(text - start), out);
-    }
-    fputc('"', out);
-}
-
 /* AlexeyAB's format. */
 static void print_json_frame(const detector *d, const char *path, const dn_image *image, const dn_detections *found)
 {
     FILE *out = d->json.stream;
     fprintf(out, "%s{\n \"frame_id\":%d, \n \"filename\":", d->frames > 1 ? ", \n" : "", d->frames);
-    print_json_string(out, path);
+    dn_print_json_string(out, path);
     fputs(", \n \"objects\": [ \n", out);
     for (int i = 0; i < found->count; i++) {
         const float *b = found->boxes[i];
         fprintf(out, "%s  {\"class_id\":%d, \"name\":", i ? ", \n" : "", found->class_ids[i]);
-        print_json_string(out, dn_class_name(&d->names, found->class_ids[i], (char[16]){0}));
+        dn_print_json_string(out, dn_class_name(&d->names, found->class_ids[i], (char[16]){0}));
         fprintf(out, ", \"relative_coordinates\":{\"center_x\":%f, \"center_y\":%f, \"width\":%f, \"height\":%f}, "
                 "\"confidence\":%f}", (b[0] + b[2]) / 2.0 / image->width, (b[1] + b[3]) / 2.0 / image->height,
                 (double)(b[2] - b[0]) / image->width, (double)(b[3] - b[1]) / image->height, found->scores[i]);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "formats/names.h"
 #include "formats/text.h"
 
 static dn_status parse_size(const char *text, dn_options *options, dn_error *err)
@@ -87,5 +88,59 @@ dn_status dn_for_each_image(const dn_arguments *args, const char *path, dn_image
     free(line);
     if (status == DN_OK && skipped)
         return dn_fail(err, DN_ERROR_IMAGE, "%d of the images could not be read", skipped);
+    return status;
+}
+
+void dn_print_json_string(FILE *out, const char *text)
+{
+    fputc('"', out);
+    while (*text) {
+        const char *start = text;
+        const int32_t character = dn_next_character(&text);
+        if (character == '"' || character == '\\')
+            fprintf(out, "\\%c", character);
+        else if (character < ' ') /* a control character, or a byte that is not UTF-8 */
+            fprintf(out, "\\u%04x", character < 0 ? 0xFFFD : (unsigned)character);
+        else
+            fwrite(start, 1, (size_t)(text - start), out);
+    }
+    fputc('"', out);
+}
+
+static void print_line(void *context, const char *line)
+{
+    (void)context;
+    fprintf(stderr, "%s\n", line);
+}
+
+const dn_listener dn_console = {print_line, NULL};
+
+static dn_status open_bench(dn_bench *b, const char *key, bool labelled, dn_error *err)
+{
+    char **words = b->args->words, list[PATH_MAX];
+    DN_TRY(dn_cfg_read(&b->data, words[0], NULL, DN_ERROR_DATA, err));
+    DN_TRY(dn_open_model(b->args, words[1], words[2], &b->net, err));
+    const dn_network_info *info = dn_network_describe(b->net);
+    if (info->is_detector != (strcmp(b->args->command->name, "detector") == 0))
+        return dn_fail(err, DN_ERROR_ARGUMENT, "%s is not a %s", words[1], b->args->command->name);
+    if (!dn_key_find(b->data.sections, "map")) /* mapped classes are fewer than the network's */
+        DN_TRY(dn_names_load_data(words[0], info->classes, !info->is_detector, &b->names, err));
+    const dn_dataset_options options = {.listener = dn_console};
+    if (labelled)
+        return dn_dataset_for(info, &b->data, key, options, &b->set, err);
+    DN_TRY(dn_key_path(b->data.sections, key, list, err));
+    return dn_dataset_read(list, &options, &b->set, err);
+}
+
+dn_status dn_with_bench(const dn_arguments *args, const char *key, bool labelled, dn_status (*work)(dn_bench *, dn_error *), dn_error *err)
+{
+    dn_bench bench = {.args = args};
+    dn_status status = open_bench(&bench, key, labelled, err);
+    if (status == DN_OK)
+        status = work(&bench, err);
+    dn_dataset_free(&bench.set);
+    dn_names_free(&bench.names);
+    dn_network_free(bench.net);
+    dn_cfg_free(&bench.data);
     return status;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <stdarg.h>
 
 #include "base/pool.h"
@@ -60,6 +61,9 @@ bool dn_key_flag(const dn_section *section, const char *key);
 
 /* The position of the value among the space-separated `choices`; 0 if the key is missing. */
 int dn_key_choice(const dn_section *section, const char *key, const char *choices);
+
+/* The file that a key names, from the working directory or else beside this one. */
+dn_status dn_key_path(const dn_section *section, const char *key, char path[PATH_MAX], dn_error *err);
 
 /* Comma-separated lists, which live as long as the cfg. A missing or bad one has no items. */
 int dn_key_floats(const dn_section *section, const char *key, const float **items);

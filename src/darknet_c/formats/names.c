@@ -66,7 +66,7 @@ dn_status dn_names_read(const char *path, int expected, dn_names *names, dn_erro
     return status;
 }
 
-static dn_status read_exactly(const char *path, int classes, bool first_may_do, dn_names *names,
+dn_status dn_names_load(const char *path, int classes, bool first_may_do, dn_names *names,
                               dn_error *err)
 {
     DN_TRY(dn_names_read(path, classes, names, err));
@@ -86,15 +86,13 @@ static dn_status follow_data_file(const dn_cfg *data, int classes, bool first_ma
 {
     const dn_section *keys = &data->sections[0];
     const char *key = dn_key_find(keys, "names") ? "names" : "labels";
-    const char *named = dn_key_text(keys, key, NULL);
     first_may_do &= dn_key_int(keys, "classes", 0, 0, INT32_MAX) == classes;
     DN_TRY(dn_cfg_status(data, err));
-    if (!named)
+    if (!dn_key_find(keys, key))
         return DN_OK;
     char path[PATH_MAX];
-    if (dn_find_file(named, data->path, path, err) != DN_OK)
-        return dn_error_prefix(err, "%s:%d: ", data->path, dn_key_line(keys, key));
-    return read_exactly(path, classes, first_may_do, names, err);
+    DN_TRY(dn_key_path(keys, key, path, err));
+    return dn_names_load(path, classes, first_may_do, names, err);
 }
 
 dn_status dn_names_load_data(const char *path, int classes, bool first_may_do, dn_names *names,
@@ -109,12 +107,9 @@ dn_status dn_names_load_data(const char *path, int classes, bool first_may_do, d
     return status;
 }
 
-dn_status dn_names_load(const char *path, int classes, bool first_may_do, dn_names *names,
-                        dn_error *err)
+bool dn_is_data_file(const char *path)
 {
-    if (dn_has_suffix(path, ".data") || dn_has_suffix(path, ".dataset"))
-        return dn_names_load_data(path, classes, first_may_do, names, err);
-    return read_exactly(path, classes, false, names, err);
+    return dn_has_suffix(path, ".data") || dn_has_suffix(path, ".dataset");
 }
 
 void dn_names_free(dn_names *names)
@@ -129,4 +124,28 @@ const char *dn_class_name(const dn_names *names, int class_id, char spare[16])
         return names->items[class_id];
     snprintf(spare, 16, "%d", class_id);
     return spare;
+}
+
+dn_status dn_key_map(const dn_section *section, int limit, const int **map, int *count, dn_error *err)
+{
+    *map = NULL;
+    *count = 0;
+    if (!dn_key_find(section, "map"))
+        return DN_OK;
+    char path[PATH_MAX];
+    dn_lines lines = {0};
+    DN_TRY(dn_key_path(section, "map", path, err));
+    DN_TRY(dn_text_read(path, &section->cfg->pool, DN_ERROR_DATA, &lines.rest, err));
+    int *items = dn_pool_alloc(&section->cfg->pool, strlen(lines.rest) / 2 + 1, sizeof *items);
+    if (!(*map = items))
+        return dn_fail_memory(err, path);
+    for (char *line; (line = dn_next_line(&lines));) {
+        double number;
+        const char *end = dn_parse_number(line, &number);
+        if (end && !*end && number >= 0 && number < limit)
+            items[(*count)++] = (int)number;
+        else if (*line)
+            return dn_fail(err, DN_ERROR_DATA, "%s:%d: expected a number from 0 to %d", path, lines.number, limit - 1);
+    }
+    return DN_OK;
 }

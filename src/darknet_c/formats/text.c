@@ -13,12 +13,17 @@
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
-dn_status dn_text_read(const char *path, dn_pool *pool, dn_status invalid, char **text,
+dn_status dn_text_read(const char *path, dn_pool *pool, dn_status invalid, char **text, dn_error *err)
+{
+    return dn_long_text_read(path, DN_MAX_TEXT_BYTES, pool, invalid, text, err);
+}
+
+dn_status dn_long_text_read(const char *path, size_t limit, dn_pool *pool, dn_status invalid, char **text,
                        dn_error *err)
 {
     char *bytes;
     size_t size;
-    DN_TRY(dn_read_file(path, DN_MAX_TEXT_BYTES, invalid, &bytes, &size, err));
+    DN_TRY(dn_read_file(path, limit, invalid, &bytes, &size, err));
     dn_status status = DN_OK;
     if (strlen(bytes) != size)
         status = dn_fail(err, invalid,
@@ -74,12 +79,17 @@ static void open_c_locale(void)
     c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
 }
 
-const char *dn_parse_number(const char *text, double *value)
+locale_t dn_c_locale(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_c_locale);
+    return c_locale;
+}
+
+const char *dn_parse_number(const char *text, double *value)
+{
     char *end;
-    *value = strtod_l(text, &end, c_locale);
+    *value = strtod_l(text, &end, dn_c_locale());
     return end != text && isfinite(*value) ? end : NULL;
 }
 

@@ -1,11 +1,16 @@
 /* Text files as people save them: any line ending, with or without a byte-order mark. */
 #pragma once
 
+#include <locale.h>
+
 #include "base/pool.h"
 
 /* Reads a file into the pool. One that is not text fails with the status `invalid`. */
 dn_status dn_text_read(const char *path, dn_pool *pool, dn_status invalid, char **text,
                        dn_error *err);
+
+/* The same for lists, whose limit is not DN_MAX_TEXT_BYTES. */
+dn_status dn_long_text_read(const char *path, size_t limit, dn_pool *pool, dn_status invalid, char **text, dn_error *err);
 
 /* Cuts a text into lines, in place. Start with {text}. */
 typedef struct {
@@ -17,6 +22,9 @@ typedef struct {
 char *dn_next_line(dn_lines *lines);
 
 char *dn_trim(char *text);
+
+/* In which numbers have a decimal point. */
+locale_t dn_c_locale(void);
 
 /* Parses a finite number, whatever the locale, and returns what follows it; NULL if there is
  * none. */

@@ -238,8 +238,21 @@ dn_value dn_resample(dn_graph *graph, dn_value x, dn_sampling y_axis, dn_samplin
     if (keeps_axis(y_axis, x->shape.h) && keeps_axis(x_axis, x->shape.w))
         return x;
     const dn_shape shape = {x->shape.c, y_axis.size, x_axis.size};
-    return add(graph, (dn_node){.op = DN_OP_RESAMPLE, .shape = shape, .resample = {y_axis, x_axis}},
+    return add(graph, (dn_node){.op = DN_OP_RESAMPLE, .shape = shape, .resample = {.y = y_axis, .x = x_axis}},
                &x, 1);
+}
+
+dn_value dn_random_crop(dn_graph *graph, dn_value x, int h, int w, bool flips)
+{
+    const dn_sampling rows = {h, (x->shape.h - h) / 2, 1, 1, false}, columns = {w, (x->shape.w - w) / 2, 1, 1, false};
+    return add(graph, (dn_node){.op = DN_OP_RESAMPLE, .shape = {x->shape.c, h, w}, .resample = {rows, columns, true, flips}}, &x, 1);
+}
+
+dn_value dn_dropout(dn_graph *graph, dn_value x, float probability)
+{
+    if (probability == 0)
+        return x;
+    return add(graph, (dn_node){.op = DN_OP_DROPOUT, .shape = x->shape, .probability = probability}, &x, 1);
 }
 
 dn_value dn_gather_values(dn_graph *graph, dn_value x, dn_gather gather)
@@ -277,11 +290,13 @@ const float *dn_filter_weights(const dn_node *node, int filter, float *spare)
 {
     const dn_convolution *conv = &node->convolution;
     const int size = dn_filter_size(node), taps = conv->y.size * conv->x.size;
-    const float *all = conv->weights->data, *own = all + (size_t)filter * size;
+    const float *own = conv->weights->data + (size_t)filter * size;
     if (conv->transposed) {
+        const float *last_tap = conv->weights->data + dn_weight_index(node, filter, 0, 0);
+        const size_t channel_step = (size_t)(conv->filters / conv->groups) * taps;
         for (int c = 0; c < size / taps; c++)
             for (int t = 0; t < taps; t++)
-                spare[c * taps + t] = all[((size_t)c * conv->filters + filter) * taps + taps - 1 - t];
+                spare[c * taps + t] = *(last_tap + c * channel_step - t);
         return spare;
     }
     if (conv->binary) {

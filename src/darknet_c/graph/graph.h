@@ -35,6 +35,9 @@ typedef enum {
     DN_OP_SOFTMAX,
     DN_OP_RESAMPLE,
     DN_OP_GATHER,
+    /* Only in training. */
+    DN_OP_DROPOUT,
+    DN_OP_BATCH_STATISTICS, /* what a tape makes of DN_OP_BATCHNORM */
     DN_OP_COUNT
 } dn_op;
 
@@ -104,8 +107,10 @@ typedef struct dn_node {
         } softmax;
         struct {
             dn_sampling y, x;
+            bool wanders, flips; /* in training it is a crop at a random place, perhaps mirrored */
         } resample;
         dn_gather gather;
+        float probability; /* of DN_OP_DROPOUT zeroing a value */
     };
 } dn_node;
 
@@ -162,6 +167,8 @@ dn_value dn_reduce(dn_graph *graph, dn_value x, dn_reduction reduction);
 dn_value dn_reduce_all(dn_graph *graph, dn_value x, dn_operator combine);
 dn_value dn_softmax(dn_graph *graph, dn_value x, const dn_span *spans, int count);
 dn_value dn_resample(dn_graph *graph, dn_value x, dn_sampling y_axis, dn_sampling x_axis);
+dn_value dn_random_crop(dn_graph *graph, dn_value x, int h, int w, bool flips);
+dn_value dn_dropout(dn_graph *graph, dn_value x, float probability);
 dn_value dn_gather_values(dn_graph *graph, dn_value x, dn_gather gather);
 
 /* Keeps Darknet's flat order, and pads with zeros if the new shape is larger. */
@@ -174,6 +181,17 @@ dn_value dn_flatten(dn_graph *graph, dn_value x);
  * they lie, or in `spare` if they had to be derived. */
 const float *dn_filter_weights(const dn_node *node, int filter, float *spare);
 int dn_filter_size(const dn_node *node);
+
+/* Where a weight lies in the convolution's parameter; `channel` counts within the group. */
+static inline size_t dn_weight_index(const dn_node *node, int filter, int channel, int tap)
+{
+    const dn_convolution *conv = &node->convolution;
+    const size_t taps = (size_t)conv->y.size * conv->x.size;
+    const size_t depth = node->inputs[0]->shape.c / conv->groups, width = conv->filters / conv->groups;
+    if (!conv->transposed)
+        return (filter * depth + channel) * taps + tap;
+    return ((filter / width * depth + channel) * width + filter % width) * taps + taps - 1 - tap;
+}
 
 /* Whether it is the maximum of each 2 x 2 block of an image with even sides. */
 bool dn_is_halving(const dn_node *node);

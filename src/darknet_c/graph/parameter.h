@@ -19,11 +19,12 @@ typedef struct {
     int layer;
     int rank, dims[5];
     int64_t count;
-    float initial, spread; /* an untrained value is uniform on initial +- spread */
+    float initial, spread; /* of the untrained values */
     bool is_matrix;        /* of a connected block; very old files hold it transposed */
     bool flipped;          /* every file holds it transposed */
     float *data;           /* replaced as a whole, never written while in use */
     dn_buffer *buffer;
+    float *gradient; /* that backward passes add to; NULL outside training */
 } dn_parameter;
 
 /* y = scale * (x - mean) / sqrt(variance + epsilon) + bias. Without `bias` the shift is zero. */

@@ -41,6 +41,7 @@ typedef enum {
     DN_ERROR_IMAGE,
     DN_ERROR_MEMORY,
     DN_ERROR_DEVICE,
+    DN_ERROR_DIVERGED, /* a training */
 } dn_status;
 
 typedef struct {
@@ -252,6 +253,10 @@ typedef struct {
     float nms;            /* overlap above it suppresses; 0 turns suppression off */
     float tree_threshold; /* how sure a step down a class tree must be */
     bool across_classes;  /* suppress by objectness, whatever the class */
+    bool objects_only;    /* report each box once, as class 0, with its objectness as the score */
+    bool mirrored_too;    /* average the heads with those of the mirror image */
+    const int *map;       /* if set, class k of a tree is scored by node map[k] */
+    int map_count;
     bool unclipped;       /* let boxes reach outside the image */
     dn_state *state;
     int threads; /* fewer than the network's, for this call; 0 for all */

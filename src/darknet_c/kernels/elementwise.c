@@ -67,6 +67,8 @@ DN_INLINE void activate(const dn_function_kind kind, dn_source sums, int pixels,
     for (ptrdiff_t p = 0; p < pixels; p++)
         for (int c = 0; c < channels; c += DN_LANES) {
             dn_vec x = dn_vload_some(sums.data + p * sums.pitch + c, channels - c);
+            if (s.scale)
+                x *= dn_vload(s.scale + c);
             if (s.bias)
                 x += dn_vload(s.bias + c);
             x = evaluate(kind, s.activation, x);

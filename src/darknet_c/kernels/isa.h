@@ -28,6 +28,13 @@ void DN_ISA(dn_halve)(dn_source top, ptrdiff_t row_step, int outputs, int channe
 void DN_ISA(dn_resize)(const dn_resize_row *row);
 void DN_ISA(dn_interleave)(const float *planes, ptrdiff_t plane_step, int pixels, int channels,
                            float *output);
+void DN_ISA(dn_winograd_gradient)(const dn_tile *tile, dn_source first);
+void DN_ISA(dn_winograd_fold)(dn_tile_axis y, dn_tile_axis x, const float *transformed, ptrdiff_t position_step, int width, float *taps);
+void DN_ISA(dn_moments)(dn_source x, const float *origin, int pixels, int channels, float *sums);
+void DN_ISA(dn_correlate)(dn_source a, dn_source b, int pixels, int channels, float *sums);
+void DN_ISA(dn_through_activation)(const dn_activation_flow *flow);
+void DN_ISA(dn_unpool)(const dn_pool_window *window);
+void DN_ISA(dn_recolour)(float *rgb, int pixels, float hue, float saturation, float exposure);
 
 DN_INLINE int dn_padded(int channels)
 {

@@ -21,6 +21,7 @@ typedef struct {
     const float *residual;
     ptrdiff_t residual_pitch;
     dn_function activation, last;
+    const float *scale; /* finish alone takes it: if set, it multiplies the sum first */
 } dn_sink;
 
 /* The same sink, starting at another pixel and channel. */
@@ -103,6 +104,32 @@ typedef struct {
     float *output;
 } dn_resize_row;
 
+/* A gradient g passing back through y = activation(factor * z + shift), which makes it g'.
+ * `table` has padded rows of factor, shift, mean, a, b and c; without it y = activation(z).
+ * With `sums`, g' and g' * (z - mean) are added to its two rows and g is left alone. Otherwise g
+ * becomes a * g' + b * (z - mean) + c, or just g' without a table. */
+typedef struct {
+    dn_function activation;
+    dn_source z;
+    float *g;
+    ptrdiff_t g_pitch;
+    int pixels, channels;
+    const float *table;
+    float *sums;
+} dn_activation_flow;
+
+enum { DN_FACTOR, DN_SHIFT, DN_MEAN, DN_A, DN_B, DN_C, DN_TABLE_ROWS };
+
+/* One output pixel of a pooling, and the part of its window that is inside the image. */
+typedef struct {
+    bool average;
+    int rows, columns, channels, image_width;
+    dn_source input;
+    const float *output, *gradient;
+    float *input_gradient;
+    ptrdiff_t gradient_pitch;
+} dn_pool_window;
+
 typedef struct {
     const char *name;
     int lanes;
@@ -141,6 +168,21 @@ typedef struct {
     /* From planes that are `plane_step` apart to dense pixels. */
     void (*interleave)(const float *planes, ptrdiff_t plane_step, int pixels, int channels,
                        float *output);
+
+    /* ---- Training. `sums` are padded rows that are added to. ---- */
+
+    /* The transposes of winograd_output and winograd_weights. */
+    void (*winograd_gradient)(const dn_tile *tile, dn_source first);
+    void (*winograd_fold)(dn_tile_axis y, dn_tile_axis x, const float *transformed, ptrdiff_t position_step, int width, float *taps);
+    /* The sums of x - origin and of its square; `origin` is one pixel, or NULL for zero. */
+    void (*moments)(dn_source x, const float *origin, int pixels, int channels, float *sums);
+    /* The sums of a * b. */
+    void (*correlate)(dn_source a, dn_source b, int pixels, int channels, float *sums);
+    void (*through_activation)(const dn_activation_flow *flow);
+    /* The first maximum, in row-major order, gets the gradient. */
+    void (*unpool)(const dn_pool_window *window);
+    /* Shifts the hue of dense RGB pixels, scales their saturation and value, and clamps. */
+    void (*recolour)(float *rgb, int pixels, float hue, float saturation, float exposure);
 } dn_kernels;
 
 /* The table that DARKNET_ISA names, or else the best that this processor runs. */

@@ -52,3 +52,26 @@ void DN_ISA(dn_halve)(dn_source top, ptrdiff_t row_step, int outputs, int channe
             dn_vstore_some(output + x * pitch + c, dn_vmax(upper, lower), n);
         }
 }
+
+void DN_ISA(dn_unpool)(const dn_pool_window *window)
+{
+    const dn_pool_window w = *window;
+    for (int c = 0; c < w.channels; c += DN_LANES) {
+        const int n = w.channels - c;
+        const dn_vec largest = dn_vload_some(w.output + c, n), zero = dn_vsplat(0);
+        dn_vec left = dn_vload_some(w.gradient + c, n); /* not yet given out */
+        if (w.average)
+            left /= (float)(w.rows * w.columns);
+        for (int y = 0; y < w.rows; y++)
+            for (ptrdiff_t pixel = y * w.image_width; pixel < y * w.image_width + w.columns; pixel++) {
+                dn_vec given = left;
+                if (!w.average) {
+                    const dn_ivec wins = dn_vload_some(w.input.data + pixel * w.input.pitch + c, n) == largest;
+                    given = dn_vselect(wins, left, zero);
+                    left = dn_vselect(wins, zero, left);
+                }
+                float *to = w.input_gradient + pixel * w.gradient_pitch + c;
+                dn_vstore_some(to, dn_vload_some(to, n) + given, n);
+            }
+    }
+}

@@ -21,4 +21,11 @@ const dn_kernels DN_ISA(dn_kernels) = {
     .halve = DN_ISA(dn_halve),
     .resize = DN_ISA(dn_resize),
     .interleave = DN_ISA(dn_interleave),
+    .winograd_gradient = DN_ISA(dn_winograd_gradient),
+    .winograd_fold = DN_ISA(dn_winograd_fold),
+    .moments = DN_ISA(dn_moments),
+    .correlate = DN_ISA(dn_correlate),
+    .through_activation = DN_ISA(dn_through_activation),
+    .unpool = DN_ISA(dn_unpool),
+    .recolour = DN_ISA(dn_recolour),
 };

@@ -83,6 +83,29 @@ DN_INLINE void transform_outputs(const dn_tile_axis axis, const dn_vec *m, dn_ve
         out[i - points] += m[i];
 }
 
+/* The transpose of transform_outputs: the gradients as a polynomial, evaluated at each point. */
+DN_INLINE void transform_gradients(const dn_tile_axis axis, const dn_vec *d, dn_vec *out)
+{
+    const int points = dn_tile_points(axis), pairs = (points - 1) / 2, zero = (points - 1) % 2;
+    DN_UNROLL
+    for (int k = 0; k < pairs; k++) {
+        const float p = PAIRS[pairs - 1][k];
+        dn_vec sums[] = {d[0], d[1] * p}; /* of the even and the odd powers */
+        float power = p;
+        DN_UNROLL
+        for (int i = 2; i < axis.outputs; i++)
+            sums[i % 2] = dn_vfma(dn_vsplat(power *= p), d[i], sums[i % 2]);
+        out[2 * k] = sums[0] + sums[1];
+        out[2 * k + 1] = sums[0] - sums[1];
+    }
+    if (zero)
+        out[2 * pairs] = d[0];
+    out[points - 1] = d[axis.outputs - 1];
+    DN_UNROLL
+    for (int i = points; i < dn_tile_span(axis); i++)
+        out[i] = d[i - points];
+}
+
 /* ---- Along all the lines of a tile ---- */
 
 /* Element i of line l is at from + l * from_line + i * from_step, and likewise for `to`. */
@@ -95,15 +118,15 @@ typedef struct {
 } pass;
 
 /* `from` starts at element inside.first. Without `edge`, all elements and vectors are whole. */
-DN_INLINE void input_lines(const dn_tile_axis axis, const bool edge, pass p, dn_range inside)
+DN_INLINE void input_lines(const dn_tile_axis axis, const bool gradients, const bool edge, pass p, dn_range inside)
 {
-    const int span = dn_tile_span(axis);
+    const int span = dn_tile_span(axis), reads = gradients ? axis.outputs : span;
     for (int line = 0; line < p.lines; line++)
         for (int c = 0; c < p.channels; c += DN_LANES) {
             const float *from = p.from + line * p.from_line + c;
             dn_vec d[SPAN], out[SPAN];
             DN_UNROLL
-            for (int i = 0; i < span; i++) {
+            for (int i = 0; i < reads; i++) {
                 if (!edge)
                     d[i] = dn_vload(from + i * p.from_step);
                 else if (i >= inside.first && i < inside.end)
@@ -111,19 +134,22 @@ DN_INLINE void input_lines(const dn_tile_axis axis, const bool edge, pass p, dn_
                 else
                     d[i] = dn_vsplat(0);
             }
-            transform_inputs(axis, d, out);
+            if (gradients)
+                transform_gradients(axis, d, out);
+            else
+                transform_inputs(axis, d, out);
             DN_UNROLL
             for (int i = 0; i < span; i++)
                 dn_vstore(p.to + line * p.to_line + i * p.to_step + c, out[i]);
         }
 }
 
-DN_INLINE void input_pass(const dn_tile_axis axis, const pass *p, dn_range inside)
+DN_INLINE void input_pass(const dn_tile_axis axis, const bool gradients, const pass *p, dn_range inside)
 {
-    if (inside.end - inside.first == dn_tile_span(axis) && p->channels % DN_LANES == 0)
-        input_lines(axis, false, *p, inside);
+    if (inside.end - inside.first == (gradients ? axis.outputs : dn_tile_span(axis)) && p->channels % DN_LANES == 0)
+        input_lines(axis, gradients, false, *p, inside);
     else
-        input_lines(axis, true, *p, inside);
+        input_lines(axis, gradients, true, *p, inside);
 }
 
 /* With a sink, `to` is unused: line l becomes `pixels` pixels from pixel l * to_line on. */
@@ -167,7 +193,11 @@ DN_INLINE void output_pass(const dn_tile_axis axis, const pass *p, const dn_sink
 #define DEFINE_PASSES(s, m) \
     static void input_##s##_##m(const pass *p, dn_range inside) \
     { \
-        input_pass((dn_tile_axis){s, m}, p, inside); \
+        input_pass((dn_tile_axis){s, m}, false, p, inside); \
+    } \
+    static void gradient_##s##_##m(const pass *p, dn_range inside) \
+    { \
+        input_pass((dn_tile_axis){s, m}, true, p, inside); \
     } \
     static void output_##s##_##m(const pass *p, const dn_sink *sink, int pixels) \
     { \
@@ -175,15 +205,15 @@ DN_INLINE void output_pass(const dn_tile_axis axis, const pass *p, const dn_sink
     }
 EACH_AXIS(DEFINE_PASSES)
 
-#define LIST_PASSES(s, m) [s][m] = {input_##s##_##m, output_##s##_##m},
+#define LIST_PASSES(s, m) [s][m] = {{input_##s##_##m, gradient_##s##_##m}, output_##s##_##m},
 static const struct {
-    void (*input)(const pass *, dn_range);
+    void (*input[2])(const pass *, dn_range); /* for inputs, and for gradients */
     void (*output)(const pass *, const dn_sink *, int);
 } passes[3][MAX_OUTPUTS + 1] = {EACH_AXIS(LIST_PASSES)};
 
 /* ---- Whole tiles ---- */
 
-void DN_ISA(dn_winograd_input)(const dn_tile *t, dn_source first)
+DN_INLINE void transform_tile(const dn_tile *t, dn_source first, bool gradients)
 {
     dn_vec storage[SPAN * SPAN * DN_PANEL_VECTORS];
     float *half = (float *)storage; /* [position row][column][channel] */
@@ -191,11 +221,21 @@ void DN_ISA(dn_winograd_input)(const dn_tile *t, dn_source first)
     const pass down = {first.data, t->image_width * first.pitch, first.pitch,
                        half, columns * width, width,
                        columns, t->channels};
-    passes[t->y.stride][t->y.outputs].input(&down, t->rows);
+    passes[t->y.stride][t->y.outputs].input[gradients](&down, t->rows);
     const pass across = {half, width, columns * width,
                          t->transformed, t->position_step, dn_tile_span(t->x) * t->position_step,
                          dn_tile_span(t->y), width};
-    passes[t->x.stride][t->x.outputs].input(&across, t->columns);
+    passes[t->x.stride][t->x.outputs].input[gradients](&across, t->columns);
+}
+
+void DN_ISA(dn_winograd_input)(const dn_tile *tile, dn_source first)
+{
+    transform_tile(tile, first, false);
+}
+
+void DN_ISA(dn_winograd_gradient)(const dn_tile *tile, dn_source first)
+{
+    transform_tile(tile, first, true);
 }
 
 void DN_ISA(dn_winograd_output)(const dn_tile *t, const dn_sink *sink, bool halve)
@@ -300,4 +340,22 @@ void DN_ISA(dn_winograd_weights)(dn_tile_axis y, dn_tile_axis x, const float *ta
                 dn_vstore(transformed + (i * dn_tile_weights(x) + j) * position_step + c,
                           combine_taps(across.row[j], half[0], half[1], half[2]));
         }
+}
+
+void DN_ISA(dn_winograd_fold)(dn_tile_axis y, dn_tile_axis x, const float *transformed, ptrdiff_t position_step, int width, float *taps)
+{
+    const weight_matrix down = weight_matrix_of(y), across = weight_matrix_of(x);
+    for (int c = 0; c < width; c += DN_LANES) {
+        dn_vec sums[9] = {0};
+        for (int i = 0; i < dn_tile_weights(y); i++) {
+            dn_vec half[3] = {0};
+            for (int j = 0; j < dn_tile_weights(x); j++)
+                for (int t = 0; t < 3; t++)
+                    half[t] += across.row[j][t] * dn_vload(transformed + (i * dn_tile_weights(x) + j) * position_step + c);
+            for (int t = 0; t < 9; t++)
+                sums[t] += down.row[i][t / 3] * half[t % 3];
+        }
+        for (int t = 0; t < 9; t++)
+            dn_vstore(taps + t * width + c, sums[t]);
+    }
 }

@@ -85,7 +85,7 @@ dn_block dn_declare_connected(dn_builder *b, const char *prefix, dn_shape input,
                               bool normalized)
 {
     const int inputs = (int)dn_shape_size(input);
-    dn_block block = {.convolution = {{input.h, 1, 0, 1}, {input.w, 1, 0, 1}, outputs, .groups = 1}};
+    dn_block block = {.convolution = {{1, 1, 0, 1}, {1, 1, 0, 1}, outputs, .groups = 1}};
     const dn_parameter *bias = declare_vector(b, prefix, DN_ROLE_BIASES, outputs, 0);
     block.convolution.weights = dn_declare(b, prefix,
         (dn_parameter){.dims = {outputs, inputs}, .spread = sqrtf(2.0f / (float)inputs), .is_matrix = true});
@@ -107,6 +107,8 @@ dn_value dn_apply_block(dn_builder *b, const dn_block *block, dn_value x)
 {
     dn_graph *g = b->graph;
     dn_convolution conv = block->convolution;
+    if (conv.weights && conv.weights->is_matrix)
+        x = dn_flatten(g, x);
     const int h = dn_window_count(x->shape.h, 2 * block->padding, conv.y.size, conv.y.stride);
     const int w = dn_window_count(x->shape.w, 2 * block->padding, conv.x.size, conv.x.stride);
     if (block->xnor) { /* padding comes first, so that it counts as -1 */

@@ -1,5 +1,5 @@
 /* A block is a convolution with a bias or batch normalisation: the part that convolutional,
- * connected and recurrent layers have in common. A connected block's window covers its input. */
+ * connected and recurrent layers have in common. A connected block flattens its input first. */
 #pragma once
 
 #include "layers/layer.h"

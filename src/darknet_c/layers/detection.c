@@ -30,6 +30,7 @@ static dn_value build(dn_builder *b)
     const int cells = head->side * head->side;
     const long long needed = cells * (5LL * head->boxes + head->classes);
     const dn_value x = dn_flatten(b->graph, b->x);
+    b->layer->logits = x;
     if (x->shape.c != needed)
         return dn_reject(b, "classes", "needs side * side * (5 * num + classes) inputs, but has %d; "
                          "set output=%lld in the layer before", x->shape.c, needed);

@@ -1,5 +1,7 @@
 #include "layers/head.h"
 
+#include <math.h>
+
 #include "base/error.h"
 
 dn_head *dn_add_head(dn_builder *b, dn_head_kind kind, int default_classes)
@@ -50,6 +52,15 @@ dn_squash *dn_identity_squash(dn_builder *b)
     for (int c = 0; rules && c < b->x->shape.c; c++)
         rules[c].scale = 1;
     return rules;
+}
+
+dn_box dn_yolo_box(const dn_head *head, const dn_tensor *output, int x, int y, int n)
+{
+    const int step = head->kind == DN_HEAD_GAUSSIAN ? 2 : 1; /* between coordinates */
+    const float *t = dn_pixel(output, y, x) + n * head->entries, tw = t[2 * step], th = t[3 * step];
+    const float w = (head->squared_sizes ? 4 * tw * tw : expf(tw)) * head->anchors[n][0];
+    const float h = (head->squared_sizes ? 4 * th * th : expf(th)) * head->anchors[n][1];
+    return (dn_box){((float)x + t[0]) / (float)output->w + head->corner * w, ((float)y + t[step]) / (float)output->h + head->corner * h, w, h};
 }
 
 void dn_offer_box(const dn_head *head, dn_box_reader *reader, dn_box box, float objectness,

@@ -48,6 +48,9 @@ void dn_read_anchors(dn_builder *b, dn_head *head, const int *mask, int width, i
 /* One rule for each of the head's channels, all starting as the identity. */
 dn_squash *dn_identity_squash(dn_builder *b);
 
+/* The box of anchor `n` in a cell, for any head that has anchors. */
+dn_box dn_yolo_box(const dn_head *head, const dn_tensor *output, int x, int y, int n);
+
 /* Hands the reader a box with the scores `confidence` * probabilities. */
 void dn_offer_box(const dn_head *head, dn_box_reader *reader, dn_box box, float objectness,
                   float confidence, const float *probabilities);

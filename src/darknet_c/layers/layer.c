@@ -20,6 +20,8 @@ dn_value dn_reject(dn_builder *b, const char *key, const char *format, ...)
         dn_key_vfail(b->section, key, format, list);
         va_end(list);
     }
+    if (b->graph->error.status == DN_OK) /* so that nothing is built on the placeholder */
+        b->graph->error.status = DN_ERROR_CFG;
     return dn_placeholder();
 }
 

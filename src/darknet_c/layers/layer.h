@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "formats/cfg.h"
 #include "graph/graph.h"
 
@@ -27,11 +29,13 @@ typedef struct {
     const dn_layer_type *type;
     dn_section *section;
     dn_value input, output;
+    dn_value logits; /* where its loss sends a gradient, if not to the input */
     int first_parameter, parameter_count; /* in the graph's list */
     const dn_head *head;                  /* of a detection layer */
     const dn_tree *tree;                  /* over its classes */
     const struct dn_block *block;         /* of a convolutional or connected layer */
     dn_storage storage;
+    bool only_forward; /* no gradient passes through it */
     bool lacks_shape;                     /* the output is only a list of values */
 } dn_layer;
 
@@ -43,6 +47,7 @@ typedef struct {
     dn_section *section, *net;
     dn_value x; /* the previous layer's output */
     dn_dialect dialect, weights_order;
+    bool training;
     const char *tree_text; /* of the network's class tree, once known */
     bool size_may_help;    /* another width and height could cure the recorded error */
     dn_error miscounts;    /* one line for each head whose input has the wrong channels */
@@ -63,6 +68,11 @@ const dn_layer_type *dn_find_layer_type(const char *name);
 
 /* Appends the names to a message. */
 void dn_list_layer_types(dn_error *err);
+
+static inline bool dn_is_layer(const dn_layer *layer, const char *type)
+{
+    return strcmp(layer->type->name, type) == 0;
+}
 
 /* ---- For layers ---- */
 

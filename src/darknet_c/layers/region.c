@@ -1,5 +1,4 @@
 /* The head of YOLOv2. A box is x, y, w, h, any further coordinates, objectness and the classes. */
-#include <math.h>
 #include <string.h>
 
 #include "layers/head.h"
@@ -35,8 +34,7 @@ static void decode(const dn_head *head, const dn_tensor *output, dn_box_reader *
                 const float objectness = head->background ? 1 : t[head->objectness];
                 if (!(objectness > reader->threshold) || objectness < head->objectness_floor)
                     continue;
-                const dn_box box = {((float)x + t[0]) / (float)output->w, ((float)y + t[1]) / (float)output->h,
-                                    expf(t[2]) * head->anchors[n][0], expf(t[3]) * head->anchors[n][1]};
+                const dn_box box = dn_yolo_box(head, output, x, y, n);
                 if (head->tree)
                     offer_tree_box(head, reader, box, objectness, t + head->objectness + 1);
                 else

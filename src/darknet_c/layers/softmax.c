@@ -8,6 +8,7 @@ static dn_value build(dn_builder *b)
     if (temperature <= 0)
         return dn_reject(b, "temperature", "temperature must be above 0");
     dn_value x = dn_key_flag(b->section, "spatial") ? b->x : dn_flatten(g, b->x);
+    b->layer->logits = x;
     x = dn_scale_shift(g, x, 1 / temperature, 0);
 
     const dn_tree *tree = dn_key_tree(b, x->shape.c);

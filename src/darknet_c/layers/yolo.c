@@ -1,17 +1,9 @@
 /* [yolo] and [Gaussian_yolo]. A box is x, y, w, h, objectness and the classes; in the Gaussian form
  * each of the four coordinates is followed by its uncertainty. */
-#include <math.h>
-
 #include "layers/head.h"
-
-static float size_factor(const dn_head *head, float t)
-{
-    return head->squared_sizes ? 4 * t * t : expf(t);
-}
 
 static void decode(const dn_head *head, const dn_tensor *output, dn_box_reader *reader)
 {
-    const int step = head->objectness / 4; /* between coordinates */
     for (int y = 0; y < output->h; y++)
         for (int x = 0; x < output->w; x++)
             for (int n = 0; n < head->boxes; n++) {
@@ -19,11 +11,8 @@ static void decode(const dn_head *head, const dn_tensor *output, dn_box_reader *
                 const float objectness = t[head->objectness];
                 if (!(objectness > reader->threshold))
                     continue;
-                dn_box box = {.w = size_factor(head, t[2 * step]) * head->anchors[n][0],
-                              .h = size_factor(head, t[3 * step]) * head->anchors[n][1]};
-                box.x = ((float)x + t[0]) / (float)output->w + head->corner * box.w;
-                box.y = ((float)y + t[step]) / (float)output->h + head->corner * box.h;
-                const float certainty = step == 2 ? 1 - (t[1] + t[3] + t[5] + t[7]) / 4 : 1;
+                const dn_box box = dn_yolo_box(head, output, x, y, n);
+                const float certainty = head->kind == DN_HEAD_GAUSSIAN ? 1 - (t[1] + t[3] + t[5] + t[7]) / 4 : 1;
                 dn_offer_box(head, reader, box, objectness, objectness * certainty, t + head->objectness + 1);
             }
 }

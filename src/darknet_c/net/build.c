@@ -4,6 +4,7 @@
 
 #include "base/cores.h"
 #include "base/error.h"
+#include "base/lock.h"
 #include "formats/text.h"
 #include "layers/head.h"
 #include "net/network.h"
@@ -72,7 +73,7 @@ static void build_layer(dn_builder *b, int index)
     else
         b->x = layer->output = layer->type->build(b);
     layer->parameter_count = b->graph->parameter_count - layer->first_parameter;
-    if (b->graph->error.status != DN_OK) {
+    if (b->graph->error.status != DN_OK && b->section->cfg->error.status == DN_OK) {
         dn_key_fail(b->section, NULL, "%s", b->graph->error.message);
         b->section->cfg->error.status = b->graph->error.status;
     }
@@ -84,6 +85,7 @@ static dn_status build_layers(dn_network *net, const dn_options *options, bool *
                     .layers = net->layers,
                     .layer_count = net->info.layer_count,
                     .net = &net->cfg.sections[0],
+                    .training = net->training,
                     .dialect = net->info.dialect,
                     .weights_order = net->info.weights_order};
     if (options->tree_text && !(b.tree_text = dn_pool_printf(&net->graph.pool, "%s", options->tree_text)))
@@ -166,6 +168,7 @@ static dn_status describe(dn_network *net, const dn_options *options, dn_error *
     for (int i = 0; i < info->layer_count; i++) {
         dn_layer *layer = &net->layers[i];
         layer->storage = dn_read_storage_keys(layer->section);
+        layer->only_forward = dn_key_flag(layer->section, "onlyforward");
         warn_of_unread_keys(net, layer->section, layer->type->other_keys, OTHER_LAYER_KEYS, warnings);
     }
     return dn_cfg_status(&net->cfg, err);
@@ -186,13 +189,13 @@ static dn_status build(dn_network *net, const char *path, const dn_options *opti
 }
 
 /* Leaves the network to the caller even if building fails. */
-static dn_status try_building(const char *path, const dn_options *options, dn_dialect writer, dn_network **net,
-                              bool *size_may_help, dn_error *err)
+static dn_status try_building(const char *path, const dn_options *options, dn_dialect writer, bool training, dn_network **net, bool *size_may_help, dn_error *err)
 {
     *size_may_help = false;
     if (!(*net = calloc(1, sizeof **net)))
         return dn_fail_memory(err, "the network");
     pthread_mutex_init(&(*net)->lock, NULL);
+    (*net)->training = training;
     return build(*net, path, options, writer, size_may_help, err);
 }
 
@@ -204,7 +207,7 @@ static bool works_at(const dn_network *failed, dn_options options, int width, in
     dn_network *trial;
     dn_error ignored;
     bool size_may_help;
-    const dn_status status = try_building(failed->cfg.path, &options, failed->info.dialect, &trial, &size_may_help, &ignored);
+    const dn_status status = try_building(failed->cfg.path, &options, failed->info.dialect, false, &trial, &size_may_help, &ignored);
     dn_network_free(trial);
     return status == DN_OK;
 }
@@ -237,8 +240,39 @@ dn_status dn_network_build(const char *cfg_path, const dn_options *options, dn_d
         return dn_fail(err, DN_ERROR_ARGUMENT, "threads must be from 1 to %d, not %d", DN_MAX_THREADS, options->threads);
 
     bool size_may_help;
-    const dn_status status = try_building(cfg_path, options, writer, net, &size_may_help, err);
+    const dn_status status = try_building(cfg_path, options, writer, false, net, &size_may_help, err);
     if (size_may_help)
         suggest_sizes(*net, options, err);
     return dn_free_if_failed(status, net);
+}
+
+static dn_status share_parameters(dn_network *net, dn_network *twin, dn_error *err)
+{
+    if (twin->graph.parameter_floats != net->graph.parameter_floats)
+        return dn_fail(err, DN_ERROR_CFG, "%s has connected or local layers, so it runs at only one size", net->cfg.path);
+    dn_lock(&net->lock);
+    for (int i = 0; i < net->graph.parameter_count; i++) {
+        const dn_parameter *from = net->graph.parameters[i];
+        dn_parameter *to = twin->graph.parameters[i];
+        to->data = from->data;
+        to->gradient = from->gradient;
+        to->buffer = dn_buffer_retain(from->buffer);
+    }
+    dn_unlock(&net->lock);
+    twin->info.seen = net->info.seen;
+    twin->info.fit = net->info.fit;
+    return DN_OK;
+}
+
+dn_status dn_network_twin(dn_network *net, int width, int height, bool training, dn_network **twin, dn_error *err)
+{
+    const dn_network_info *info = &net->info;
+    const bool flat = !dn_key_find(&net->cfg.sections[0], "channels");
+    const dn_options options = {width || flat ? width : info->input.w, width || flat ? height : info->input.h, info->threads,
+                                info->dialect, info->weights_order, .cfg_text = info->cfg_text, .tree_text = info->tree_text};
+    bool size_may_help;
+    dn_status status = try_building(net->cfg.path, &options, DN_DIALECT_AUTO, training, twin, &size_may_help, err);
+    if (status == DN_OK)
+        status = share_parameters(net, *twin, err);
+    return dn_free_if_failed(status, twin);
 }

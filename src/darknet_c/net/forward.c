@@ -159,7 +159,7 @@ static void run_images(dn_team *team, void *job)
     const dn_plan *plan = p->plan;
     const dn_backend *backend = &p->net->backend;
     float *arena = dn_buffer_data(p->context->memory);
-    const dn_workspace space = {backend, team, arena + plan->arena_floats, plan->scratch_floats};
+    const dn_workspace space = {backend, team, arena + plan->arena_floats, plan->scratch_floats, NULL};
     for (ptrdiff_t i = 0; i < p->request->batch; i++) {
         float *const regions[DN_REGION_COUNT] = {
             [DN_ARENA] = arena,

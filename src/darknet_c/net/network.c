@@ -24,8 +24,10 @@ dn_status dn_allocate_parameters(dn_network *net, const uint64_t *seed, dn_error
         p->buffer = dn_buffer_retain(all);
         p->data = next;
         next += p->count;
+        /* The original draws the weights of convolutions, and only those, from a normal distribution. */
+        const bool normal = net->info.dialect == DN_DIALECT_ORIGINAL && p->rank == 4;
         for (int64_t k = 0; seed && k < p->count; k++)
-            p->data[k] = p->initial + dn_random_uniform(&random, -p->spread, p->spread);
+            p->data[k] = p->initial + p->spread * (normal ? dn_random_normal(&random) : dn_random_uniform(&random, -1, 1));
     }
     dn_buffer_release(all);
     return DN_OK;
@@ -114,5 +116,6 @@ dn_status dn_network_set_parameter(dn_network *net, int layer, int index, const 
 
 dn_status dn_network_read_names(const dn_network *net, const char *path, dn_names *names, dn_error *err)
 {
-    return dn_names_load(path, net->info.classes, !net->info.is_detector, names, err);
+    return dn_is_data_file(path) ? dn_names_load_data(path, net->info.classes, !net->info.is_detector, names, err)
+                                 : dn_names_load(path, net->info.classes, false, names, err);
 }

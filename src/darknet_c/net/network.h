@@ -17,6 +17,7 @@ struct dn_network {
     int head_count;
     int last_layer; /* that is not only for training */
     dn_backend backend;
+    bool training; /* its graph has dropout and random crops, and only a tape can run it */
 
     /* Guards the parameters' buffers, the two plans and their idle contexts. */
     pthread_mutex_t lock;
@@ -27,6 +28,10 @@ struct dn_network {
  * `options`, the cfg's keys and `writer`, that of the weights file, decide. */
 dn_status dn_network_build(const char *cfg_path, const dn_options *options, dn_dialect writer, dn_network **net,
                            dn_error *err);
+
+/* Another network from the same cfg that shares the parameters as they are now. A width of 0 keeps
+ * the size. */
+dn_status dn_network_twin(dn_network *net, int width, int height, bool training, dn_network **twin, dn_error *err);
 
 /* dialect.c */
 #define DN_ALEXEYAB_NET_KEYS \

@@ -92,7 +92,7 @@ void dn_fold_batchnorm(dn_network *net)
 
 static void write_without_batchnorm(const dn_network *net, const dn_parameter *p, FILE *stream)
 {
-    const bool is_layer = strcmp(net->layers[p->layer].type->name, "batchnorm") == 0;
+    const bool is_layer = dn_is_layer(&net->layers[p->layer], "batchnorm");
     if (p->role < DN_ROLE_SCALES || is_layer)
         dn_write_parameter(net, p, stream);
 }

@@ -3,12 +3,17 @@
 
 #include <stdio.h>
 
+#include "base/error.h"
 #include "net/network.h"
 
 /* Builds a network and reads layers 0 to `layer_count` - 1, or as many whole layers as the file has
  * if that is 0. The rest keep seeded random values, and the file may go on. */
 dn_status dn_network_load_partly(const char *cfg, const char *weights, const dn_options *options,
                                  int layer_count, dn_network **net, int *layers_read, dn_error *err);
+
+/* Loads what a training can start from, and tells what that was: the whole model, a backbone, or a
+ * model of the same cfg for another number of classes, without the layers that depend on it. */
+dn_status dn_load_starting_weights(dn_network *net, const char *path, const dn_listener *listener, dn_error *err);
 
 typedef enum {
     DN_READ_EXACTLY,

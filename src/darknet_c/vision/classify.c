@@ -1,7 +1,10 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
+#include "net/forward.h"
 #include "vision/detect.h"
+#include "vision/image.h"
 
 static int compare_predictions(const void *first, const void *second)
 {
@@ -9,14 +12,25 @@ static int compare_predictions(const void *first, const void *second)
     return a->score > b->score ? -1 : a->score < b->score ? 1 : a->class_id - b->class_id;
 }
 
-/* With a class tree, only leaves are ranked, by their absolute probability. */
-static void rank_classes(const dn_tree *tree, float *scores, int classes, dn_prediction *all)
+void dn_rank_classes(const dn_network *net, float *scores, dn_prediction *best)
 {
+    const dn_tree *tree = net->layers[net->heads[0]].tree;
     if (tree)
         dn_tree_make_absolute(tree, scores);
-    for (int k = 0; k < classes; k++)
-        all[k] = (dn_prediction){k, tree && tree->child_group[k] >= 0 ? 0 : scores[k]};
-    qsort(all, (size_t)classes, sizeof *all, compare_predictions);
+    for (int k = 0; k < net->info.classes; k++)
+        best[k] = (dn_prediction){k, tree && tree->child_group[k] >= 0 ? 0 : scores[k]};
+    qsort(best, (size_t)net->info.classes, sizeof *best, compare_predictions);
+}
+
+dn_status dn_add_class_scores(dn_network *net, const dn_image *image, dn_placement placement, dn_state *state, int threads,
+                              float *scores, dn_error *err)
+{
+    dn_outputs outputs;
+    DN_TRY(dn_run_pass(net, &(dn_forward_request){.batch = 1, .state = state, .threads = threads}, image, placement, &outputs, err));
+    for (int k = 0; k < net->info.classes; k++)
+        scores[k] += outputs.tensors->data[dn_planar_offset(outputs.tensors, k)];
+    dn_outputs_free(&outputs);
+    return DN_OK;
 }
 
 dn_status dn_network_classify(dn_network *net, const dn_image *image, dn_state *state, int top, dn_prediction *best,
@@ -27,21 +41,17 @@ dn_status dn_network_classify(dn_network *net, const dn_image *image, dn_state *
         return dn_fail(err, DN_ERROR_ARGUMENT, "%s is a detector, not a classifier; use detect", net->cfg.path);
     if (top < 1 || top > classes)
         return dn_fail(err, DN_ERROR_ARGUMENT, "top must be from 1 to %d, not %d", classes, top);
-    dn_placement placement;
-    dn_outputs outputs;
-    DN_TRY(dn_run_on_image(net, image, state, 0, &placement, &outputs, err));
+    DN_TRY(dn_check_image(image, net->info.input.c, err));
 
-    float *scores = malloc(sizeof *scores * (size_t)classes);
+    const dn_placement placement = dn_place_image(image->width, image->height, net->info.input, net->info.fit);
+    float *scores = calloc((size_t)classes, sizeof *scores);
     dn_prediction *all = malloc(sizeof *all * (size_t)classes);
-    const dn_status status = scores && all ? DN_OK : dn_fail_memory(err, "the scores");
-    if (scores && all) {
-        dn_tensor_to_planar(&outputs.tensors[0], scores);
-        rank_classes(net->layers[net->heads[0]].tree, scores, classes, all);
-        for (int i = 0; i < top; i++)
-            best[i] = all[i];
+    const dn_status status = scores && all ? dn_add_class_scores(net, image, placement, state, 0, scores, err) : dn_fail_memory(err, "the scores");
+    if (status == DN_OK) {
+        dn_rank_classes(net, scores, all);
+        memcpy(best, all, sizeof *best * (size_t)top);
     }
     free(scores);
     free(all);
-    dn_outputs_free(&outputs);
     return status;
 }

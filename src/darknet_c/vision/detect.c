@@ -8,7 +8,7 @@
 #include "vision/image.h"
 #include "vision/nms.h"
 
-dn_status dn_run_on_image(dn_network *net, const dn_image *image, dn_state *state, int threads,
+static dn_status run_on_image(dn_network *net, const dn_image *image, dn_state *state, int threads,
                           dn_placement *placement, dn_outputs *outputs, dn_error *err)
 {
     DN_TRY(dn_check_image(image, net->info.input.c, err));
@@ -83,15 +83,17 @@ static int suppress_across_classes(collector *c, float threshold)
 
 static int suppress(collector *c, const dn_detect_options *options)
 {
+    if (options->objects_only)
+        c->scored = c->whole;
     if (options->nms == 0)
         return c->scored.count;
-    if (options->across_classes)
+    if (options->across_classes && !options->objects_only)
         return suppress_across_classes(c, options->nms);
     const dn_head *last = c->net->layers[c->net->heads[c->net->head_count - 1]].head;
     return dn_suppress(c->scored.items, c->scored.count, options->nms, last->nms_distance_power);
 }
 
-dn_status dn_detections_create(int count, dn_detections *found, dn_error *err)
+static dn_status create_detections(int count, dn_detections *found, dn_error *err)
 {
     *found = (dn_detections){.buffer = dn_buffer_create((size_t)count * 6 * sizeof(float))};
     if (!found->buffer)
@@ -106,7 +108,7 @@ dn_status dn_detections_create(int count, dn_detections *found, dn_error *err)
 static dn_status report(dn_ranked_box *boxes, int count, const dn_image *image, bool clip, dn_detections *found,
                         dn_error *err)
 {
-    DN_TRY(dn_detections_create(count, found, err));
+    DN_TRY(create_detections(count, found, err));
     if (count)
         qsort(boxes, (size_t)count, sizeof *boxes, dn_compare_scores);
     for (int i = 0; i < count; i++) {
@@ -117,6 +119,31 @@ static dn_status report(dn_ranked_box *boxes, int count, const dn_image *image, 
         found->scores[i] = boxes[i].score;
         found->class_ids[i] = boxes[i].group;
     }
+    return DN_OK;
+}
+
+/* A box of the mirror image lies in the mirrored cell, at the mirrored offset. */
+static void average_with_mirror(const dn_head *head, const dn_tensor *own, const dn_tensor *mirrored)
+{
+    for (int p = 0; p < own->h * own->w; p++) {
+        float *to = dn_pixel(own, 0, p);
+        const float *from = dn_pixel(mirrored, p / own->w, own->w - 1 - p % own->w);
+        for (int c = 0; c < own->c; c++)
+            to[c] = (to[c] + (c % head->entries ? from[c] : 1 - from[c])) / 2;
+    }
+}
+
+static dn_status add_mirror_image(dn_network *net, const dn_image *image, int threads, const dn_outputs *outputs, dn_error *err)
+{
+    for (int i = 0; i < net->head_count; i++)
+        if (!net->layers[net->heads[i]].head->entries || net->layers[net->heads[i]].head->corner)
+            return dn_fail(err, DN_ERROR_ARGUMENT, "the heads of %s cannot be averaged with a mirror image", net->cfg.path);
+    const dn_image mirror = dn_image_upright(*image, DN_MIRRORED);
+    dn_outputs mirrored;
+    DN_TRY(run_on_image(net, &mirror, NULL, threads, &(dn_placement){0}, &mirrored, err));
+    for (int i = 0; i < net->head_count; i++)
+        average_with_mirror(net->layers[net->heads[i]].head, &outputs->tensors[i], &mirrored.tensors[i]);
+    dn_outputs_free(&mirrored);
     return DN_OK;
 }
 
@@ -144,9 +171,13 @@ dn_status dn_network_detect(dn_network *net, const dn_image *image, const dn_det
     DN_TRY(check_fraction("the NMS threshold", options.nms, err));
     DN_TRY(check_fraction("the tree threshold", options.tree_threshold, err));
 
-    collector c = {{collect, options.threshold, .tree_threshold = options.tree_threshold}, .net = net};
+    collector c = {{collect, options.threshold, options.tree_threshold, options.map, .map_count = dn_min(options.map_count, DN_MAX_MAP)}, .net = net};
     dn_outputs outputs;
-    DN_TRY(dn_run_on_image(net, image, options.state, options.threads, &c.placement, &outputs, err));
+    DN_TRY(run_on_image(net, image, options.state, options.threads, &c.placement, &outputs, err));
+    if (options.mirrored_too && add_mirror_image(net, image, options.threads, &outputs, err) != DN_OK) {
+        dn_outputs_free(&outputs);
+        return err->status;
+    }
     const int count = dn_read_boxes(net, &outputs, &c.reader) && !c.out_of_memory ? suppress(&c, &options) : -1;
     dn_outputs_free(&outputs);
     const dn_status status = count < 0 ? dn_fail_memory(err, "the detections")

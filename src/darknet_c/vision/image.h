@@ -16,6 +16,7 @@ dn_box dn_box_in_image(dn_box box, dn_placement placement, dn_shape input);
 dn_status dn_resize_image(const dn_image *image, dn_placement placement, const dn_tensor *output, dn_error *err);
 
 /* A view of the image turned upright, from an EXIF orientation of 1 to 8. */
+enum { DN_MIRRORED = 2 };
 dn_image dn_image_upright(dn_image image, int orientation);
 
 /* One sample, from 0 to 1. */

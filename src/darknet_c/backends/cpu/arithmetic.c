@@ -4,23 +4,18 @@
 
 #include "backends/cpu/cpu.h"
 
-static int pixel_count(const dn_call *call)
-{
-    return call->op->batch * call->out->h * call->out->w;
-}
-
 static void run_pixels(const dn_operation *op, const dn_tensor *in, const dn_tensor *out,
                        const dn_workspace *space, double cycles_a_channel, dn_task *task)
 {
     dn_call call = dn_call_of(op, in, out, space);
-    dn_run_items(&call, pixel_count(&call), cycles_a_channel * in->c, task);
+    dn_run_items(&call, dn_pixel_count(&call), cycles_a_channel * in->c, task);
 }
 
 static void unary_task(void *job, int task, int member)
 {
     (void)member;
     const dn_call *call = job;
-    const dn_range pixels = dn_items_of(call, pixel_count(call), task);
+    const dn_range pixels = dn_items_of(call, dn_pixel_count(call), task);
     const dn_sink sink = {.data = dn_pixel(call->out, 0, pixels.first),
                           .pitch = call->out->pitch,
                           .activation = call->op->node->function};
@@ -42,7 +37,7 @@ static void binary_task(void *job, int task, int member)
     const int area = call->out->h * call->out->w;
     const int most = dn_max(1, 4096 / call->out->c); /* the activation finds them in the cache */
     const dn_sink whole = dn_sink_of(call, NULL);
-    const dn_range pixels = dn_items_of(call, pixel_count(call), task);
+    const dn_range pixels = dn_items_of(call, dn_pixel_count(call), task);
     for (int p = pixels.first, count; p < pixels.end; p += count) {
         count = dn_min(dn_min(most, pixels.end - p), area - p % area);
         const dn_source other = b->h * b->w == area ? dn_source_at(b, p)
@@ -73,7 +68,7 @@ bool dn_prepare_squash(const dn_backend *backend, dn_operation *op, dn_team *tea
 {
     (void)team;
     const size_t row = dn_round_up((size_t)op->node->shape.c, (size_t)dn_kernels_of(backend)->lanes);
-    if (!(op->packed = dn_buffer_create(3 * row * sizeof(float))))
+    if (!dn_buffer_reserve(&op->packed, 3 * row * sizeof(float)))
         return false;
     float *table = memset(dn_buffer_data(op->packed), 0, dn_buffer_size(op->packed));
     for (int c = 0; c < op->node->shape.c; c++) {
@@ -89,7 +84,7 @@ static void squash_task(void *job, int task, int member)
 {
     (void)member;
     const dn_call *call = job;
-    const dn_range pixels = dn_items_of(call, pixel_count(call), task);
+    const dn_range pixels = dn_items_of(call, dn_pixel_count(call), task);
     call->kernels->squash(dn_source_at(call->in, pixels.first), pixels.end - pixels.first,
                           call->out->c, call->packed, dn_pixel(call->out, 0, pixels.first),
                           call->out->pitch);
@@ -109,7 +104,7 @@ static void reduce_task(void *job, int task, int member)
     const dn_call *call = job;
     const dn_reduction r = call->op->node->reduction;
     const dn_window window = {r.count, 1, -r.offset, r.step};
-    const dn_range pixels = dn_items_of(call, pixel_count(call), task);
+    const dn_range pixels = dn_items_of(call, dn_pixel_count(call), task);
     for (int c = 0; c < r.channels; c++) {
         const dn_range taps = dn_window_taps(window, c, call->in->c);
         for (int p = pixels.first; p < pixels.end; p++) {
@@ -134,7 +129,7 @@ static void softmax_task(void *job, int task, int member)
     (void)member;
     const dn_call *call = job;
     const dn_node *node = call->op->node;
-    const dn_range pixels = dn_items_of(call, pixel_count(call), task);
+    const dn_range pixels = dn_items_of(call, dn_pixel_count(call), task);
     for (int p = pixels.first; p < pixels.end; p++) {
         const float *x = dn_pixel(call->in, 0, p);
         float *y = memcpy(dn_pixel(call->out, 0, p), x, sizeof *y * call->out->c);

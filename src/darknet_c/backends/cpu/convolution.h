@@ -18,7 +18,7 @@ typedef struct {
     dn_tile_axis tile_y, tile_x; /* for Winograd */
     int block;                   /* output pixels, or tiles, that a task multiplies at once */
     int band_filters, band_channels;
-    int panel_width, panels_per_band, panel_count;
+    int lanes, panel_width, panels_per_band, panel_count;
     int taps; /* weights for each filter and channel, after any transform */
 } dn_layout;
 
@@ -33,7 +33,6 @@ typedef struct {
 /* What prepare leaves for run. The panels follow, each its bias and then its weights. */
 typedef struct {
     dn_layout layout;
-    int lanes;
     _Alignas(DN_CACHE_LINE) float values[];
 } dn_packed_filters;
 
@@ -42,12 +41,16 @@ dn_layout dn_choose_layout(const dn_kernels *kernels, const dn_operation *op);
 bool dn_try_layout(const dn_kernels *kernels, const dn_operation *op, dn_method method,
                    int tile_height, int tile_width, dn_layout *layout);
 
+/* For the gradient of the weights, which reads no packed ones. */
+dn_layout dn_choose_gradient_layout(const dn_kernels *kernels, const dn_operation *op);
+
 /* convolution.c */
 bool dn_prepare_with_layout(const dn_kernels *kernels, dn_operation *op, dn_layout layout,
                             dn_team *team);
 
 /* packing.c */
 bool dn_pack_filters(const dn_kernels *kernels, dn_operation *op, dn_layout layout, dn_team *team);
+dn_panel dn_panel_shape(const dn_layout *layout, int index); /* without weights and bias */
 dn_panel dn_panel_of(const dn_packed_filters *packed, int index);
 
 /* direct.c: all methods but Winograd. */
@@ -58,7 +61,18 @@ void dn_run_direct(dn_call *call);
 void dn_copy_window(const dn_convolution *conv, const dn_tensor *in, int image, int y, int x,
                     float *row);
 
-/* tiled.c */
+/* tiled.c. Transformed tiles are [position][tile][channel]. */
+typedef struct {
+    ptrdiff_t tile, position;
+} dn_tile_steps;
+
+dn_tile_steps dn_tile_steps_for(int channels, int tiles);
+int dn_tile_count(const dn_operation *op, const dn_layout *layout);
+int dn_position_count(const dn_layout *layout);
+int dn_tap_of_position(const dn_layout *layout, int position);
+void dn_transform_inputs(const dn_call *call, const dn_layout *layout, const dn_tensor *in, dn_range tiles, float *inputs, dn_tile_steps step);
+/* The gradient has at most a panel's channels. */
+void dn_transform_gradients(const dn_call *call, const dn_layout *layout, const dn_tensor *gradient, dn_range tiles, float *transformed, dn_tile_steps step);
 size_t dn_tiled_scratch(const dn_operation *op, const dn_layout *layout);
 void dn_run_tiled(dn_call *call);
 

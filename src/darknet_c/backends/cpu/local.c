@@ -14,8 +14,7 @@ bool dn_prepare_local(const dn_backend *backend, dn_operation *op, dn_team *team
     (void)backend, (void)team;
     const dn_parameter *weights = op->node->convolution.weights;
     op->scratch = 2 * window_floats(op->node);
-    op->packed = dn_buffer_create((size_t)weights->count * sizeof(float));
-    if (op->packed)
+    if (dn_buffer_reserve(&op->packed, (size_t)weights->count * sizeof(float)))
         memcpy(dn_buffer_data(op->packed), weights->data, dn_buffer_size(op->packed));
     return op->packed;
 }
@@ -45,4 +44,38 @@ void dn_run_local(const dn_operation *op, const dn_tensor *in, const dn_tensor *
     dn_call call = dn_call_of(op, in, out, space);
     dn_run_items(&call, op->batch * out->h * out->w, (double)out->c * dn_filter_size(op->node),
                  convolve_pixels);
+}
+
+/* Plain loops: positions overlap in the input, and no public model spends its time here. */
+bool dn_local_backward(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space)
+{
+    const dn_convolution *conv = &op->node->convolution;
+    const dn_tensor *in = flow->inputs, *out = flow->output, *to = &flow->input_gradients[0];
+    const int size = dn_filter_size(op->node), area = out->h * out->w, taps = conv->y.size * conv->x.size;
+    float *memory = dn_buffer_reserve(space->spare, 3 * sizeof(float) * size);
+    if (!memory)
+        return false;
+    const dn_tensor window = {memory, in->c, conv->y.size, conv->x.size, in->c};
+    float *restrict planar = memory + size, *restrict spread = planar + size;
+    for (int p = 0; p < op->batch * area; p++) {
+        const int image = p / area, y = p % area / out->w, x = p % out->w;
+        dn_copy_window(conv, in, image, y, x, window.data);
+        dn_tensor_to_planar(&window, planar);
+        memset(spread, 0, sizeof(float) * size);
+        for (int f = 0; f < out->c; f++) {
+            const float g = dn_pixel(&flow->gradient, 0, p)[f];
+            const size_t filter = ((size_t)(p % area) * out->c + f) * size;
+            for (int i = 0; i < size; i++) {
+                conv->weights->gradient[filter + i] += g * planar[i];
+                spread[i] += g * conv->weights->data[filter + i];
+            }
+        }
+        for (int i = 0; to->data && i < size; i++) {
+            const int row = dn_window_start(conv->y, y) + i % taps / conv->x.size;
+            const int column = dn_window_start(conv->x, x) + i % conv->x.size;
+            if (row >= 0 && row < in->h && column >= 0 && column < in->w)
+                dn_pixel(to, image * in->h + row, column)[i / taps] += spread[i];
+        }
+    }
+    return true;
 }

@@ -55,17 +55,6 @@ static double weight_bytes(const dn_kernels *kernels, const dn_layout *layout)
     return 4.0 * layout->taps * layout->band_channels * padded_filters(kernels, layout);
 }
 
-static int positions_of(const dn_layout *layout)
-{
-    return dn_tile_span(layout->tile_y) * dn_tile_span(layout->tile_x);
-}
-
-static int tiles_of(const dn_operation *op, const dn_layout *layout)
-{
-    return op->batch * dn_ceil_div(op->node->shape.h, layout->tile_y.outputs) *
-           dn_ceil_div(op->node->shape.w, layout->tile_x.outputs);
-}
-
 /* A block should stay in the core's cache, yet every block reads all the weights again. */
 static int choose_block(const dn_kernels *kernels, const dn_operation *op, const dn_layout *layout)
 {
@@ -76,7 +65,7 @@ static int choose_block(const dn_kernels *kernels, const dn_operation *op, const
         const int fitting = (int)((weights_stay ? tune("T_DS", 32e3) : tune("T_DL", 256e3)) / row);
         return dn_clamp(fitting / 12 * 12, weights_stay ? 24 : row > 256e3 ? 12 : 96, 768);
     }
-    const double tile = 4.0 * positions_of(layout) * (channels_of(op) + layout->panel_width);
+    const double tile = 4.0 * dn_position_count(layout) * (channels_of(op) + layout->panel_width);
     if (weights_stay)
         return dn_clamp((int)(tune("T_WS", 300e3) / tile) / 6 * 6, 12, 96);
     return (int)(weights > tune("T_BIG", 8e6) ? tune("T_WB", 64) : tune("T_WM", 24));
@@ -93,7 +82,7 @@ bool dn_try_layout(const dn_kernels *kernels, const dn_operation *op, dn_method 
 {
     const dn_convolution *conv = convolution_of(op);
     const int channels = channels_of(op);
-    *layout = (dn_layout){.method = method, .taps = conv->y.size * conv->x.size};
+    *layout = (dn_layout){.method = method, .lanes = kernels->lanes, .taps = conv->y.size * conv->x.size};
     bool applies = false;
     switch (method) {
     case DN_DEPTHWISE:
@@ -127,8 +116,8 @@ bool dn_try_layout(const dn_kernels *kernels, const dn_operation *op, dn_method 
 static double cost_of(const dn_kernels *kernels, const dn_operation *op, const dn_layout *layout)
 {
     const bool tiled = layout->method == DN_WINOGRAD;
-    const double items = tiled ? tiles_of(op, layout) : op->batch * op->node->shape.h * op->node->shape.w;
-    const double rows = items * (tiled ? positions_of(layout) : layout->taps);
+    const double items = tiled ? dn_tile_count(op, layout) : op->batch * op->node->shape.h * op->node->shape.w;
+    const double rows = items * (tiled ? dn_position_count(layout) : layout->taps);
     const double filter_vectors = padded_filters(kernels, layout) / kernels->lanes;
     const double channel_vectors = dn_ceil_div(channels_of(op), kernels->lanes);
 
@@ -157,6 +146,28 @@ dn_layout dn_choose_layout(const dn_kernels *kernels, const dn_operation *op)
             if (dn_try_layout(kernels, op, DN_WINOGRAD, h, w, &tiled) &&
                 cost_of(kernels, op, &tiled) < least) {
                 least = cost_of(kernels, op, &tiled);
+                best = tiled;
+            }
+        }
+    return best;
+}
+
+dn_layout dn_choose_gradient_layout(const dn_kernels *kernels, const dn_operation *op)
+{
+    dn_layout best;
+    if (dn_try_layout(kernels, op, DN_POINTWISE, 0, 0, &best) || dn_try_layout(kernels, op, DN_DEPTHWISE, 0, 0, &best))
+        return best;
+    dn_try_layout(kernels, op, DN_IM2COL, 0, 0, &best);
+    /* In rows of the product. Transforms add about half; summing the result counts as some tiles. */
+    double least = (double)op->batch * op->node->shape.h * op->node->shape.w * best.taps;
+    for (int h = DN_MIN_TILE; h <= DN_MAX_TILE(1) && best.band_channels >= kernels->lanes; h++)
+        for (int w = DN_MIN_TILE; w <= DN_MAX_TILE(1); w++) {
+            dn_layout tiled;
+            if (!dn_try_layout(kernels, op, DN_WINOGRAD, h, w, &tiled))
+                continue;
+            const double rows = 1.5 * (dn_tile_count(op, &tiled) + 8) * dn_position_count(&tiled);
+            if (rows < least) {
+                least = rows;
                 best = tiled;
             }
         }

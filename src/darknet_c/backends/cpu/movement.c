@@ -29,7 +29,7 @@ bool dn_prepare_constant(const dn_backend *backend, dn_operation *op, dn_team *t
 {
     (void)backend, (void)team;
     const dn_node *node = op->node;
-    if (!(op->packed = dn_buffer_create((size_t)dn_shape_size(node->shape) * sizeof(float))))
+    if (!dn_buffer_reserve(&op->packed, (size_t)dn_shape_size(node->shape) * sizeof(float)))
         return false;
     const dn_tensor values = dense_tensor(dn_buffer_data(op->packed), node->shape);
     dn_tensor_from_planar(&values, node->constant.values->data + node->constant.offset);
@@ -83,6 +83,8 @@ bool dn_prepare_gather(const dn_backend *backend, dn_operation *op, dn_team *tea
     (void)backend, (void)team;
     const dn_gather *gather = &op->node->gather;
     const int count = (int)dn_shape_size(gather->output), area = gather->input.h * gather->input.w;
+    if (op->packed) /* it does not depend on the parameters */
+        return true;
     if (!(op->packed = dn_buffer_create((size_t)count * sizeof(origin))))
         return false;
     origin *origins = dn_buffer_data(op->packed);
@@ -116,4 +118,74 @@ void dn_run_gather(const dn_operation *op, const dn_tensor *in, const dn_tensor 
 {
     dn_call call = dn_call_of(op, in, out, space);
     dn_run_items(&call, op->batch * out->h * out->w, 3.0 * out->c, gather_pixels);
+}
+
+/* ---- Training ---- */
+
+static void clear_pixels(void *job, int task, int member)
+{
+    (void)member;
+    const dn_call *call = job;
+    const dn_range pixels = dn_items_of(call, dn_pixel_count(call), task);
+    memset(dn_pixel(call->out, 0, pixels.first), 0, sizeof(float) * call->out->pitch * (pixels.end - pixels.first));
+}
+
+/* The tensor owns the gaps between its pixels too. */
+void dn_cpu_clear(const dn_tensor *tensor, int batch, const dn_workspace *space)
+{
+    const dn_operation op = {.batch = batch};
+    dn_call call = dn_call_of(&op, NULL, tensor, space);
+    dn_run_items(&call, dn_pixel_count(&call), 0.1 * tensor->c, clear_pixels);
+}
+
+bool dn_constant_backward(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space)
+{
+    (void)space;
+    float *gradient = op->node->constant.values->gradient;
+    for (int image = 0; gradient && image < op->batch; image++) {
+        const dn_tensor from = dn_image_of(&flow->gradient, image);
+        for (int i = 0; i < dn_shape_size(op->node->shape); i++)
+            gradient[op->node->constant.offset + i] += from.data[dn_planar_offset(&from, i)];
+    }
+    return true;
+}
+
+static void resample_back(void *job, int image, int member)
+{
+    (void)member;
+    const dn_call *call = job;
+    const dn_tensor from = dn_image_of(&call->flow->gradient, image), to = dn_image_of(&call->flow->input_gradients[0], image);
+    for (int y = 0; y < from.h; y++)
+        for (int x = 0; x < from.w; x++) {
+            const int row = dn_sampling_source(call->op->node->resample.y, y, to.h);
+            const int column = dn_sampling_source(call->op->node->resample.x, x, to.w);
+            for (int c = 0; row >= 0 && column >= 0 && c < from.c; c++)
+                dn_pixel(&to, row, column)[c] += dn_pixel(&from, y, x)[c];
+        }
+}
+
+bool dn_resample_backward(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space)
+{
+    dn_call call = dn_backward_call(op, flow, space);
+    dn_parallel_for(space->team, op->batch, resample_back, &call);
+    return true;
+}
+
+static void gather_back(void *job, int image, int member)
+{
+    (void)member;
+    const dn_call *call = job;
+    const dn_tensor from = dn_image_of(&call->flow->gradient, image), to = dn_image_of(&call->flow->input_gradients[0], image);
+    const origin *at = call->packed;
+    for (int p = 0; p < from.h * from.w; p++)
+        for (int c = 0; c < from.c; c++, at++)
+            if (at->pixel >= 0)
+                dn_pixel(&to, 0, at->pixel)[at->channel] += dn_pixel(&from, 0, p)[c];
+}
+
+bool dn_gather_backward(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space)
+{
+    dn_call call = dn_backward_call(op, flow, space);
+    dn_parallel_for(space->team, op->batch, gather_back, &call);
+    return true;
 }

@@ -10,21 +10,25 @@ static size_t panel_step(const dn_layout *layout)
     return (1 + (size_t)layout->taps * layout->band_channels) * layout->panel_width;
 }
 
-dn_panel dn_panel_of(const dn_packed_filters *packed, int index)
+dn_panel dn_panel_shape(const dn_layout *layout, int index)
 {
-    const dn_layout *layout = &packed->layout;
     const int band = index / layout->panels_per_band;
     const int offset = index % layout->panels_per_band * layout->panel_width;
     const int filters = dn_min(layout->panel_width, layout->band_filters - offset);
-    const int width = (filters + packed->lanes - 1) & -packed->lanes;
-    const float *start = packed->values + index * panel_step(layout);
+    const int width = (filters + layout->lanes - 1) & -layout->lanes;
     return (dn_panel){.first_filter = band * layout->band_filters + offset,
                       .filters = filters,
                       .width = width,
                       .first_channel = band * layout->band_channels,
-                      .bias = start,
-                      .weights = start + layout->panel_width,
                       .floats = (size_t)layout->taps * layout->band_channels * width};
+}
+
+dn_panel dn_panel_of(const dn_packed_filters *packed, int index)
+{
+    dn_panel panel = dn_panel_shape(&packed->layout, index);
+    panel.bias = packed->values + index * panel_step(&packed->layout);
+    panel.weights = panel.bias + packed->layout.panel_width;
+    return panel;
 }
 
 typedef struct {
@@ -88,13 +92,10 @@ static void pack_panel(void *job, int index, int member)
 
 bool dn_pack_filters(const dn_kernels *kernels, dn_operation *op, dn_layout layout, dn_team *team)
 {
-    op->packed = dn_buffer_create(sizeof(dn_packed_filters) +
-                                  layout.panel_count * panel_step(&layout) * sizeof(float));
-    if (!op->packed)
+    if (!dn_buffer_reserve(&op->packed, sizeof(dn_packed_filters) + layout.panel_count * panel_step(&layout) * sizeof(float)))
         return false;
     packing job = {kernels, op, dn_buffer_data(op->packed), false};
     job.packed->layout = layout;
-    job.packed->lanes = kernels->lanes;
     dn_parallel_for(team, layout.panel_count, pack_panel, &job);
     return !atomic_load(&job.out_of_memory);
 }

@@ -49,3 +49,32 @@ void dn_run_pool(const dn_operation *op, const dn_tensor *in, const dn_tensor *o
     const double vectors = dn_ceil_div(dn_min(in->c, CHANNELS), call.kernels->lanes);
     dn_run_items(&call, item_count(&call), 2 * vectors * in->w * op->node->pooling.y.size, pool_rows);
 }
+
+/* Windows may overlap, so a task takes whole images, though only some of their channels. */
+static void unpool_part(void *job, int task, int member)
+{
+    (void)member;
+    const dn_call *call = job;
+    const dn_pooling *pooling = &call->op->node->pooling;
+    const dn_tensor *in = call->in, *out = call->out, *to = &call->flow->input_gradients[0];
+    const int parts = dn_ceil_div(out->c, CHANNELS), image = task / parts, c = task % parts * CHANNELS;
+    for (int y = 0; y < out->h; y++)
+        for (int x = 0; x < out->w; x++) {
+            const dn_range rows = dn_window_taps(pooling->y, y, in->h), columns = dn_window_taps(pooling->x, x, in->w);
+            if (rows.first == rows.end || columns.first == columns.end)
+                continue;
+            const int top = image * in->h + dn_window_start(pooling->y, y) + rows.first;
+            const int left = dn_window_start(pooling->x, x) + columns.first;
+            call->kernels->unpool(&(dn_pool_window){
+                pooling->average, rows.end - rows.first, columns.end - columns.first, dn_min(CHANNELS, out->c - c), in->w,
+                {dn_pixel(in, top, left) + c, in->pitch}, dn_pixel(out, image * out->h + y, x) + c,
+                dn_pixel(&call->flow->gradient, image * out->h + y, x) + c, dn_pixel(to, top, left) + c, to->pitch});
+        }
+}
+
+bool dn_pool_backward(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space)
+{
+    dn_call call = dn_backward_call(op, flow, space);
+    dn_parallel_for(space->team, op->batch * dn_ceil_div(call.out->c, CHANNELS), unpool_part, &call);
+    return true;
+}

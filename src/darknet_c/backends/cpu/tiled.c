@@ -6,18 +6,13 @@
 #include "backends/cpu/convolution.h"
 #include "kernels/winograd.h"
 
-/* Both scratch arrays are [position][tile][channel]. Odd numbers of cache lines keep a tile's
- * positions, and a position's tiles, in different cache sets. */
-typedef struct {
-    ptrdiff_t tile, position;
-} steps;
-
-static steps steps_for(int channels, int tiles)
+/* Odd numbers of cache lines keep a tile's positions, and a position's tiles, in different cache sets. */
+dn_tile_steps dn_tile_steps_for(int channels, int tiles)
 {
     size_t tile = dn_round_up((size_t)channels, DN_LINE_FLOATS);
     if (tile % 256 == 0)
         tile += DN_LINE_FLOATS;
-    return (steps){(ptrdiff_t)tile, (ptrdiff_t)(tile * tiles | DN_LINE_FLOATS)};
+    return (dn_tile_steps){(ptrdiff_t)tile, (ptrdiff_t)(tile * tiles | DN_LINE_FLOATS)};
 }
 
 static int tiles_down(const dn_operation *op, const dn_layout *layout)
@@ -30,21 +25,21 @@ static int tiles_across(const dn_operation *op, const dn_layout *layout)
     return dn_ceil_div(op->node->shape.w, layout->tile_x.outputs);
 }
 
-static int tile_count(const dn_operation *op, const dn_layout *layout)
+int dn_tile_count(const dn_operation *op, const dn_layout *layout)
 {
     return op->batch * tiles_down(op, layout) * tiles_across(op, layout);
 }
 
-static int position_count(const dn_layout *layout)
+int dn_position_count(const dn_layout *layout)
 {
     return dn_tile_span(layout->tile_y) * dn_tile_span(layout->tile_x);
 }
 
 size_t dn_tiled_scratch(const dn_operation *op, const dn_layout *layout)
 {
-    const int tiles = dn_min(layout->block, tile_count(op, layout));
-    return (size_t)position_count(layout) * (steps_for(op->node->inputs[0]->shape.c, tiles).position +
-                                             steps_for(layout->panel_width, tiles).position);
+    const int tiles = dn_min(layout->block, dn_tile_count(op, layout));
+    return (size_t)dn_position_count(layout) * (dn_tile_steps_for(op->node->inputs[0]->shape.c, tiles).position +
+                                             dn_tile_steps_for(layout->panel_width, tiles).position);
 }
 
 /* A tile's first output pixel. */
@@ -68,10 +63,9 @@ static void advance(const dn_operation *op, const dn_layout *layout, corner *at)
         *at = (corner){at->image + 1, 0, 0};
 }
 
-static void transform_inputs(const dn_call *call, const dn_layout *layout, dn_range tiles,
-                             float *inputs, steps step)
+void dn_transform_inputs(const dn_call *call, const dn_layout *layout, const dn_tensor *in, dn_range tiles,
+                             float *inputs, dn_tile_steps step)
 {
-    const dn_tensor *in = call->in;
     dn_window down = call->op->node->convolution.y, across = call->op->node->convolution.x;
     down.size = dn_tile_span(layout->tile_y);
     across.size = dn_tile_span(layout->tile_x);
@@ -91,13 +85,32 @@ static void transform_inputs(const dn_call *call, const dn_layout *layout, dn_ra
     }
 }
 
+void dn_transform_gradients(const dn_call *call, const dn_layout *layout, const dn_tensor *gradient, dn_range tiles,
+                            float *transformed, dn_tile_steps step)
+{
+    dn_tile tile = {layout->tile_y, layout->tile_x, .channels = gradient->c, .image_width = gradient->w, .position_step = step.position};
+    corner at = corner_of(call->op, layout, tiles.first);
+    for (int i = 0; i < tiles.end - tiles.first; i++, advance(call->op, layout, &at)) {
+        tile.rows.end = dn_min(layout->tile_y.outputs, gradient->h - at.y);
+        tile.columns.end = dn_min(layout->tile_x.outputs, gradient->w - at.x);
+        tile.transformed = transformed + i * step.tile;
+        call->kernels->winograd_gradient(&tile, (dn_source){dn_pixel(gradient, at.image * gradient->h + at.y, at.x), gradient->pitch});
+    }
+}
+
+int dn_tap_of_position(const dn_layout *layout, int position)
+{
+    const int span = dn_tile_span(layout->tile_x);
+    return dn_tile_weight_of(layout->tile_y, position / span) * dn_tile_weights(layout->tile_x) +
+           dn_tile_weight_of(layout->tile_x, position % span);
+}
+
 static void multiply(const dn_call *call, const dn_layout *layout, int index, int tiles,
-                     const float *inputs, steps input_step, float *products, steps product_step)
+                     const float *inputs, dn_tile_steps input_step, float *products, dn_tile_steps product_step)
 {
     const dn_panel panel = dn_panel_of(call->packed, index);
     const dn_panel next = dn_panel_of(call->packed, (index + 1) % layout->panel_count);
     const size_t matrix = panel.floats / layout->taps;
-    const int span = dn_tile_span(layout->tile_x);
     dn_gemm product = {.a_pitch = input_step.tile,
                        .rows = tiles,
                        .runs = 1,
@@ -105,10 +118,8 @@ static void multiply(const dn_call *call, const dn_layout *layout, int index, in
                        .columns = panel.width,
                        .upcoming_floats = matrix};
     dn_sink sink = {.pitch = product_step.tile};
-    for (int y = 0, position = 0; y < dn_tile_span(layout->tile_y); y++)
-        for (int x = 0; x < span; x++, position++) {
-            const int tap = dn_tile_weight_of(layout->tile_y, y) * dn_tile_weights(layout->tile_x) +
-                            dn_tile_weight_of(layout->tile_x, x);
+    for (int position = 0; position < dn_position_count(layout); position++) {
+        const int tap = dn_tap_of_position(layout, position);
             product.a = inputs + position * input_step.position + panel.first_channel;
             product.panel = panel.weights + tap * matrix;
             product.upcoming = tap + 1 < layout->taps ? product.panel + matrix : next.weights;
@@ -118,7 +129,7 @@ static void multiply(const dn_call *call, const dn_layout *layout, int index, in
 }
 
 static void transform_outputs(const dn_call *call, const dn_layout *layout, dn_panel panel,
-                              dn_range tiles, float *products, steps step)
+                              dn_range tiles, float *products, dn_tile_steps step)
 {
     const dn_tensor *out = call->out;
     const dn_shape shape = call->op->node->shape;
@@ -148,12 +159,12 @@ static void run_task(void *context, int task, int member)
     const dn_range tiles = dn_block_items(job, block);
     const int count = tiles.end - tiles.first;
 
-    const steps input_step = steps_for(call->in->c, count);
-    const steps product_step = steps_for(layout->panel_width, count);
+    const dn_tile_steps input_step = dn_tile_steps_for(call->in->c, count);
+    const dn_tile_steps product_step = dn_tile_steps_for(layout->panel_width, count);
     float *inputs = dn_scratch_of(call, member);
-    float *products = inputs + position_count(layout) * input_step.position;
+    float *products = inputs + dn_position_count(layout) * input_step.position;
     if (dn_take_block(job, member, block))
-        transform_inputs(call, layout, tiles, inputs, input_step);
+        dn_transform_inputs(call, layout, call->in, tiles, inputs, input_step);
     multiply(call, layout, index, count, inputs, input_step, products, product_step);
     transform_outputs(call, layout, dn_panel_of(call->packed, index), tiles, products, product_step);
 }
@@ -161,5 +172,5 @@ static void run_task(void *context, int task, int member)
 void dn_run_tiled(dn_call *call)
 {
     const dn_packed_filters *packed = call->packed;
-    dn_run_blocks(call, tile_count(call->op, &packed->layout), run_task);
+    dn_run_blocks(call, dn_tile_count(call->op, &packed->layout), run_task);
 }

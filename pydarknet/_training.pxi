@@ -1,0 +1,297 @@
+# Gradients, data sets, evaluation and the trainer.
+
+cdef extern from "train/trainer.h" nogil:
+    ctypedef struct dn_listener:
+        void (*say)(void *, const char *) noexcept
+        void *context
+    ctypedef struct dn_training_options:
+        dn_options network
+        const char *data
+        const char *weights
+        const char *backup
+        int resumption
+        uint64_t seed
+        int max_batches
+        float validate_epochs
+        const dn_codec *codec
+        dn_listener listener
+    ctypedef struct dn_training_step:
+        int32_t iteration
+        float loss, average_loss, rate, seconds, score
+    ctypedef struct dn_batch:
+        const float *images
+        const float *values
+        const float (*boxes)[6]
+        int box_count
+    ctypedef struct dn_loss:
+        int64_t target_floats
+    ctypedef struct dn_trainer:
+        dn_network *net
+        int batch "recipe.batch"
+        int last_iteration, iteration
+        dn_loss *losses
+        dn_training_step *history
+        const char *stem
+    enum:
+        DN_START_OVER, DN_RESUME_LATEST, DN_ROLLING, PATH_MAX
+    dn_status dn_trainer_create(const char *, const dn_training_options *, dn_trainer **, dn_error *)
+    void dn_trainer_free(dn_trainer *)
+    dn_status dn_trainer_step(dn_trainer *, const dn_batch *, dn_error *)
+    dn_status dn_trainer_snapshot(const dn_trainer *, dn_network **, dn_error *)
+    dn_status dn_save_checkpoint(dn_trainer *, int, dn_error *)
+    void dn_run_file_path(const dn_trainer *, int, char *)
+
+cdef extern from "train/evaluate.h" nogil:
+    ctypedef struct dn_truth:
+        int class_id
+    ctypedef struct dn_example:
+        const char *path
+        dn_truth *boxes
+        int box_count
+    ctypedef struct dn_dataset:
+        dn_example *examples
+        int count
+    ctypedef struct dn_dataset_options:
+        int box_classes
+        const dn_names *labels
+        dn_listener listener
+    ctypedef struct dn_cfg:
+        pass
+    ctypedef struct dn_metric_options:
+        pass
+    ctypedef struct dn_class_metrics:
+        int truths, true_positives, false_positives
+        double darknet_ap, ap50, ap75, ap
+    ctypedef struct dn_metrics:
+        int classes, images
+        dn_class_metrics *per_class
+        dn_class_metrics all
+    ctypedef struct dn_accuracy:
+        int top, images, first, among_top
+    enum:
+        DN_ERROR_DATA, DN_VIEW_CENTRE
+    const dn_metric_options default_metrics "(dn_metric_options)DN_METRIC_DEFAULTS"
+    dn_status dn_cfg_read(dn_cfg *, const char *, const char *, int, dn_error *)
+    void dn_cfg_free(dn_cfg *)
+    dn_status dn_dataset_read(const char *, const dn_dataset_options *, dn_dataset *, dn_error *)
+    dn_status dn_dataset_for(const dn_network_info *, const dn_cfg *, const char *, dn_dataset_options, dn_dataset *, dn_error *)
+    void dn_dataset_free(dn_dataset *)
+    dn_status dn_evaluate_detector(dn_network *, const dn_dataset *, const dn_dataset *, const dn_codec *, const dn_metric_options *, dn_metrics *, dn_error *)
+    ctypedef void (*dn_ranking_user)(void *, const dn_example *, const float *, const dn_prediction *) noexcept
+    void dn_count_accuracy(void *, const dn_example *, const float *, const dn_prediction *)
+    dn_status dn_classify_set(dn_network *, const dn_dataset *, const dn_codec *, int, dn_ranking_user, void *, dn_error *)
+
+cdef extern from "train/anchors.h" nogil:
+    ctypedef struct dn_clustering:
+        pass
+    dn_status dn_find_anchors(const dn_dataset *, int, int, int, float (*)[2], dn_clustering *, dn_error *)
+
+cdef extern from "formats/names.h" nogil:
+    bint dn_is_data_file(const char *)
+    dn_status dn_names_read(const char *, int, dn_names *, dn_error *)
+
+cdef extern from "net/gradients.h" nogil:
+    ctypedef struct dn_recording:
+        dn_buffer *parameter_gradients
+    dn_status dn_record(dn_network *, const float *, int, int, bint, uint64_t, dn_recording *, dn_error *)
+    void dn_recorded_output(const dn_recording *, int, float *)
+    dn_status dn_play_backward(dn_recording *, const int *, const float *const *, int, float *, dn_error *)
+    void dn_recording_free(dn_recording *)
+
+
+cdef void tell(void *listener, const char *line) noexcept with gil:
+    (<object>listener)(os.fsdecode(<bytes>line))
+
+
+cdef const char *or_null(bytes text) noexcept:
+    return <const char *>text if text is not None else NULL
+
+
+cdef float *floats_of(array) except NULL:
+    cdef const float[::1] flat = array.reshape(-1)
+    return <float *>&flat[0]
+
+
+def read_names(bytes path):
+    cdef dn_error err
+    cdef dn_names names
+    check(dn_names_read(path, 0, &names, &err), &err)
+    return take_names(&names)
+
+
+cdef class Recording:
+    """Arrays are contiguous float32, in the shapes that the layers have."""
+
+    cdef dn_recording recording
+    cdef Network network
+    cdef int count
+
+    def __cinit__(self, Network network not None, rows, int steps, bint training, uint64_t seed):
+        self.network, self.count = network, len(rows)
+        cdef const float *data = floats_of(rows)
+        cdef dn_error err
+        cdef dn_status status
+        with nogil:
+            status = dn_record(network.net, data, self.count // steps, steps, training, seed, &self.recording, &err)
+        check(status, &err)
+
+    def __dealloc__(self):
+        dn_recording_free(&self.recording)
+
+    def output(self, int layer):
+        output = np.empty((self.count, *self.network.layer(layer)[2]), np.float32)
+        dn_recorded_output(&self.recording, layer, floats_of(output))
+        return output
+
+    def play(self, list layers, list gradients):
+        cdef int count = len(layers)
+        cdef int[::1] indices = np.array([*layers, 0], np.intc)
+        cdef size_t[::1] pointers = np.array([<size_t>floats_of(gradient) for gradient in gradients] + [0], np.uintp)
+        result = np.empty((self.count, *shape_of(self.network.info.input)), np.float32)
+        cdef float *data = floats_of(result)
+        cdef dn_error err
+        cdef dn_status status
+        with nogil:
+            status = dn_play_backward(&self.recording, &indices[0], <const float *const *>&pointers[0], count, data, &err)
+        check(status, &err)
+        cdef dn_buffer *flat = self.recording.parameter_gradients
+        return result, view(flat, dn_buffer_data(flat), np.float32, self.network.info.parameter_count)
+
+
+cdef class Dataset:
+    """An image list or, given a network, the `valid` list of a .data file."""
+
+    cdef dn_dataset set
+
+    def __cinit__(self, bytes path, Network network, int box_classes, list labels, listener):
+        cdef _Strings strings = _Strings(labels)
+        cdef dn_names names = dn_names(len(labels), strings.items)
+        cdef dn_dataset_options options
+        memset(&options, 0, sizeof(options))
+        options.listener = dn_listener(tell, <void *>listener)
+        cdef dn_cfg data
+        cdef dn_error err
+        if network is None or not dn_is_data_file(path):
+            options.box_classes = box_classes
+            options.labels = &names if labels else NULL
+            check(dn_dataset_read(path, &options, &self.set, &err), &err)
+            return
+        try:
+            check(dn_cfg_read(&data, path, NULL, DN_ERROR_DATA, &err), &err)
+            check(dn_dataset_for(network.info, &data, "valid", options, &self.set, &err), &err)
+        finally:
+            dn_cfg_free(&data)
+
+    def __dealloc__(self):
+        dn_dataset_free(&self.set)
+
+    def paths(self):
+        return [<bytes>self.set.examples[i].path for i in range(self.set.count)]
+
+    def class_ids(self):
+        return {self.set.examples[i].boxes[k].class_id for i in range(self.set.count) for k in range(self.set.examples[i].box_count)}
+
+    def anchors(self, int width, int height, int count):
+        anchors = np.empty((count, 2), np.float32)
+        cdef dn_clustering result
+        cdef dn_error err
+        check(dn_find_anchors(&self.set, width, height, count, <float (*)[2]>floats_of(anchors), &result, &err), &err)
+        return anchors.tolist()
+
+    def score_detector(self, Network network not None):
+        cdef dn_metric_options options = default_metrics
+        cdef dn_metrics metrics
+        cdef dn_error err
+        cdef dn_status status
+        with nogil:
+            status = dn_evaluate_detector(network.net, &self.set, NULL, &python_codec, &options, &metrics, &err)
+        try:
+            check(status, &err)
+            return metrics.images, metrics.all, [metrics.per_class[k] for k in range(metrics.classes)]
+        finally:
+            free(metrics.per_class)
+
+    def score_classifier(self, Network network not None, int top):
+        cdef dn_accuracy accuracy = dn_accuracy(top, 0, 0, 0)
+        cdef dn_error err
+        cdef dn_status status
+        with nogil:
+            status = dn_classify_set(network.net, &self.set, &python_codec, DN_VIEW_CENTRE, dn_count_accuracy, &accuracy, &err)
+        check(status, &err)
+        return accuracy
+
+
+cdef class Trainer:
+    """For one thread at a time."""
+
+    cdef dn_trainer *trainer
+    cdef object listener
+
+    def __cinit__(self, bytes cfg not None, bytes cfg_text, bytes data, bytes weights, bytes backup, bint resume, uint64_t seed,
+                  int max_batches, float validate_epochs, int threads, int dialect, listener):
+        self.listener = listener
+        cdef dn_training_options options
+        memset(&options, 0, sizeof(options))
+        options.network.cfg_text, options.network.threads, options.network.dialect = or_null(cfg_text), threads, <dn_dialect>dialect
+        options.data, options.weights, options.backup = or_null(data), or_null(weights), or_null(backup)
+        options.resumption = DN_RESUME_LATEST if resume else DN_START_OVER
+        options.seed, options.max_batches, options.validate_epochs = seed, max_batches, validate_epochs
+        options.codec, options.listener = &python_codec, dn_listener(tell, <void *>listener)
+        cdef const char *path = cfg
+        cdef dn_error err
+        cdef dn_status status
+        with nogil:
+            status = dn_trainer_create(path, &options, &self.trainer, &err)
+        check(status, &err)
+
+    def __dealloc__(self):
+        dn_trainer_free(self.trainer)
+
+    def describe(self):
+        cdef const dn_network_info *info = dn_network_describe(self.trainer.net)
+        return dict(iteration=self.trainer.iteration, last_iteration=self.trainer.last_iteration, batch=self.trainer.batch,
+                    input_shape=shape_of(info.input), target_floats=self.trainer.losses.target_floats, is_detector=info.is_detector)
+
+    def step(self, images, values, boxes):
+        cdef dn_batch batch
+        memset(&batch, 0, sizeof(batch))
+        if images is not None:
+            batch.images = floats_of(images)
+        if values is not None:
+            batch.values = floats_of(values)
+        if boxes is not None and len(boxes):
+            batch.boxes, batch.box_count = <const float (*)[6]>floats_of(boxes), len(boxes)
+        cdef dn_error err
+        cdef dn_status status
+        with nogil:
+            status = dn_trainer_step(self.trainer, &batch if batch.images else NULL, &err)
+        check(status, &err)
+
+    def history(self, int first):
+        cdef dn_training_step s
+        rows = []
+        for i in range(first, self.trainer.iteration):
+            s = self.trainer.history[i]
+            rows.append((s.iteration, s.loss, s.average_loss, s.rate, s.seconds, s.score))
+        return rows
+
+    def save(self):
+        cdef dn_error err
+        cdef dn_status status
+        with nogil:
+            status = dn_save_checkpoint(self.trainer, DN_ROLLING, &err)
+        check(status, &err)
+
+    def path(self, int file):
+        cdef char path[PATH_MAX]
+        if not self.trainer.stem:
+            return None
+        dn_run_file_path(self.trainer, file, path)
+        return <bytes>path
+
+    def snapshot(self):
+        cdef Network network = Network(None, None, 0)
+        cdef dn_error err
+        check(dn_trainer_snapshot(self.trainer, &network.net, &err), &err)
+        network.info = dn_network_describe(network.net)
+        return network

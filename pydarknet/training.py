@@ -1,0 +1,191 @@
+"""Training. The work is the C core's, which the darknet command also runs."""
+
+import math
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pydarknet import _core
+from pydarknet._arguments import PathLike, check_device, dialect_number, encode_path, positive
+from pydarknet._findings import findings
+from pydarknet.errors import ArgumentError, ArgumentTypeError
+from pydarknet.models.builder import Cfg, cfg_source
+from pydarknet.network import Dialect, Network
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BEST, _FINAL = 2, 3  # as in dn_run_file
+_ENDLESS = 2**31 - 1
+
+
+class Step(NamedTuple):
+    iteration: int
+    loss: float
+    average_loss: float
+    rate: float
+    seconds: float
+    score: float | None
+    """On the `valid` list, where it was measured: Darknet's mAP at IoU 0.5, or top-1 accuracy."""
+
+
+class Trainer:
+    """A training run. Iterating over it trains on the .data file's images; `step` also takes arrays.
+
+    `weights` are where a new run starts. With `resume`, it continues from them if they are a
+    checkpoint, or else from the latest checkpoint in the backup folder. `validate` is how many passes
+    over the training list lie between measurements; 0 makes none.
+    """
+
+    def __init__(self, cfg: PathLike | Cfg, data: PathLike | None = None, weights: PathLike | None = None, *, resume: bool = False,
+                 max_batches: int | None = None, seed: int = 0, backup: PathLike | None = None, validate: float = 4,
+                 device: str = "auto", threads: int | None = None, dialect: Dialect | None = None) -> None:
+        check_device(device, "fp32")
+        self._cfg_path, text = cfg_source(cfg)
+        self._data = data and os.path.abspath(encode_path(data, "data"))
+        self._lock = threading.Lock()
+        self.notes: list[str] = []
+        """What it has loaded and saved, for the caller to show and clear."""
+        data_path, weights_path, folder = (None if path is None else encode_path(path, what)
+                                           for path, what in ((data, "data"), (weights, "weights"), (backup, "backup")))
+        with findings(self.notes):
+            self._native = _core.Trainer(
+                self._cfg_path, text, data_path, weights_path, folder, resume, seed % 2**64,
+                0 if max_batches is None else positive(max_batches, "max_batches"), validate,
+                0 if threads is None else positive(threads, "threads"), dialect_number(dialect), self.notes.append)
+        self._info = self._native.describe()
+
+    @property
+    def iteration(self) -> int:
+        return int(self._native.describe()["iteration"])
+
+    @property
+    def max_batches(self) -> int | None:
+        last: int = self._info["last_iteration"]
+        return None if last == _ENDLESS else last
+
+    @property
+    def history(self) -> list[Step]:
+        return self._steps(0)
+
+    def _steps(self, first: int) -> list[Step]:
+        with self._lock:
+            return [Step(*row[:5], None if math.isnan(row[5]) else row[5]) for row in self._native.history(first)]
+
+    @property
+    def network(self) -> Network:
+        """A copy of the network as it is now."""
+        with self._lock:
+            network = Network._around(self._native.snapshot(), self._cfg_path)
+        if self._data:
+            network._given_names = network._read_names(self._data)
+        return network
+
+    def step(self, images: ArrayLike | None = None, targets: Any = None) -> Step:
+        """Run one iteration, on the data set or on the cfg's `batch` of N,C,H,W images.
+
+        A detector's `targets` have an array for each image, with rows of class, x, y, w, h as in a
+        label file. Others' are the wanted outputs, or class numbers.
+        """
+        arrays = (None, None, None) if images is None else self._batch(images, targets)
+        with self._lock, findings(self.notes):
+            self._native.step(*arrays)
+        return self._steps(self.iteration - 1)[0]
+
+    def _batch(self, images: ArrayLike, targets: Any) -> tuple[NDArray[np.float32] | None, ...]:
+        count, shape, floats = (self._info[key] for key in ("batch", "input_shape", "target_floats"))
+        array = np.asarray(images)
+        if array.dtype.kind != "f" or targets is None:
+            raise ArgumentTypeError("a batch is float images from 0 to 1, and their targets")
+        if array.shape not in ((count, *shape), (count, shape[0] if shape[1:] == (1, 1) else -1)) or len(targets) != count:
+            raise ArgumentError(f"the cfg's batch is {(count, *shape)} with {count} targets, not {array.shape} with {len(targets)}")
+        array = np.require(array, np.float32, "CA")
+        if self._info["is_detector"]:
+            return array, None, _box_rows(targets)
+        return array, _target_values(targets, floats), None
+
+    def __iter__(self) -> Iterator[Step]:
+        while self.iteration < self._info["last_iteration"]:
+            try:
+                step = self.step()
+            except KeyboardInterrupt:  # Python raises it once the iteration is through
+                self.save()
+                raise
+            yield step
+
+    def save(self) -> None:
+        """Write the rolling checkpoint and the history now, if the run has a backup folder."""
+        with self._lock:
+            self._native.save()
+
+    def _path(self, file: int) -> Path:
+        return Path(os.fsdecode(self._native.path(file) or b""))
+
+
+def _box_rows(targets: Sequence[ArrayLike]) -> NDArray[np.float32]:
+    boxes = [np.asarray(rows, np.float32) for rows in targets]
+    if any(rows.size and (rows.ndim != 2 or rows.shape[1] != 5) for rows in boxes):
+        raise ArgumentError("each image's boxes must be rows of class, x, y, w, h")
+    return np.concatenate([np.insert(rows.reshape(-1, 5), 0, image, axis=1) for image, rows in enumerate(boxes)])
+
+
+def _target_values(targets: ArrayLike, floats: int) -> NDArray[np.float32]:
+    array = np.asarray(targets)
+    if array.ndim == 1 and array.dtype.kind in "iu" and floats > 1:
+        if array.min() < 0 or array.max() >= floats:
+            raise ArgumentError(f"class numbers must be from 0 to {floats - 1}")
+        array = array[:, None] == np.arange(floats)
+    if array[0].size != floats:
+        raise ArgumentError(f"each target must have {floats} values, not {array[0].size}")
+    return np.require(array, np.float32, "CA")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished training. Without a `valid` list, the best weights are the final ones."""
+
+    best_weights: Path
+    final_weights: Path
+    history: list[Step] = field(repr=False)
+
+    def plot(self, path: PathLike | None = None) -> "Figure":
+        """Draw the loss and the score, and save the chart if a path is given."""
+        from pydarknet.charts import draw
+
+        return draw([(step.iteration, step.loss, step.average_loss, step.score) for step in self.history], path)
+
+
+def train(cfg: PathLike | Cfg, data: PathLike, weights: PathLike | None = None, *, resume: bool = False, max_batches: int | None = None,
+          seed: int = 0, progress: bool = True, **options: Any) -> Run:
+    """Train to the end, with a progress bar. Ctrl-C saves a checkpoint. The options are `Trainer`'s."""
+    from tqdm.auto import tqdm
+
+    trainer = Trainer(cfg, data, weights, resume=resume, max_batches=max_batches, seed=seed, **options)
+    if trainer.max_batches is None:
+        raise ArgumentError("the cfg has no max_batches, so the training would never end; give one")
+    shown: dict[str, str] = {}
+    with tqdm(total=trainer.max_batches, initial=trainer.iteration, unit="batch", disable=not progress) as bar:
+        try:
+            while trainer.iteration < trainer.max_batches:
+                for note in trainer.notes:
+                    if progress and not note.startswith("Saving"):
+                        bar.write(note, bar.fp)
+                trainer.notes.clear()
+                step = trainer.step()
+                shown["loss"] = f"{step.average_loss:.4g}"
+                if step.score is not None:
+                    shown["mAP" if trainer._info["is_detector"] else "top 1"] = f"{step.score:.3f}"
+                bar.set_postfix(shown, refresh=False)
+                bar.update()
+        except KeyboardInterrupt:
+            trainer.save()
+            raise
+    history, final = trainer.history, trainer._path(_FINAL)
+    measured = any(step.score is not None for step in history) and trainer._path(_BEST).exists()
+    return Run(trainer._path(_BEST) if measured else final, final, history)

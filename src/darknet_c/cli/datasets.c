@@ -1,0 +1,130 @@
+/* detector check and detector calc_anchors. */
+#include <stdlib.h>
+
+#include "base/cores.h"
+#include "base/file.h"
+#include "cli/cli.h"
+#include "net/network.h"
+#include "train/anchors.h"
+
+static dn_status read_list(const dn_cfg *data, const char *key, const dn_dataset_options *options, dn_dataset *set, dn_error *err)
+{
+    char list[PATH_MAX];
+    *set = (dn_dataset){0};
+    DN_TRY(dn_key_path(data->sections, key, list, err));
+    return dn_dataset_read(list, options, set, err);
+}
+
+/* The cfg's, if one is given, or else the .data file's. */
+static dn_status find_classes(const dn_cfg *data, const char *cfg, int *classes, dn_error *err)
+{
+    if (cfg) {
+        dn_network *net;
+        DN_TRY(dn_network_build(cfg, &(dn_options){0}, DN_DIALECT_AUTO, &net, err));
+        *classes = net->info.classes;
+        dn_network_free(net);
+        return DN_OK;
+    }
+    if (!(*classes = dn_key_int(data->sections, "classes", 0, 1, DN_MAX_COUNT)))
+        dn_key_fail(data->sections, NULL, "it needs a line classes = N");
+    return dn_cfg_status(data, err);
+}
+
+static void print_class_counts(FILE *out, const dn_dataset *set, int classes)
+{
+    fputs("counters_per_class = ", out);
+    int *counts = calloc((size_t)classes, sizeof *counts);
+    for (const dn_example *e = set->examples; counts && e < set->examples + set->count; e++)
+        for (int i = 0; i < e->box_count; i++)
+            counts[e->boxes[i].class_id]++;
+    for (int k = 0; counts && k < classes; k++)
+        fprintf(out, k ? ", %d" : "%d", counts[k]);
+    fputc('\n', out);
+    free(counts);
+}
+
+static dn_status check_lists(const dn_arguments *args, const dn_cfg *data, dn_error *err)
+{
+    dn_dataset_options options = {.codec = args->codec, .threads = dn_available_cores(), .listener = dn_console};
+    DN_TRY(dn_parse_int("-threads", dn_flag(args, "-threads"), 1, DN_MAX_THREADS, &options.threads, err));
+    DN_TRY(find_classes(data, dn_word(args, 1), &options.box_classes, err));
+    bool sound = true;
+    for (int i = 0; i < 1 + (dn_key_find(data->sections, "valid") != NULL); i++) {
+        const char *key = i ? "valid" : "train";
+        dn_dataset set;
+        const bool usable = read_list(data, key, &options, &set, err) == DN_OK;
+        if (usable) {
+            printf("%s: %d images; ", key, set.count);
+            print_class_counts(stdout, &set, options.box_classes);
+        } else {
+            dn_tell(&dn_console, "%s", err->message);
+        }
+        sound &= usable && !set.left_out;
+        dn_dataset_free(&set);
+    }
+    return sound ? DN_OK : dn_fail(err, DN_ERROR_DATA, "%s has the faults listed above", data->path);
+}
+
+static void print_anchors(FILE *out, float (*anchors)[2], int count, int width)
+{
+    for (int k = 0; k < count; k++)
+        fprintf(out, width > 32 ? "%s%3.0f,%3.0f" : "%s%2.4f,%2.4f", k ? ", " : "", anchors[k][0], anchors[k][1]);
+    fputc('\n', out);
+}
+
+static dn_status report_anchors(const dn_dataset *set, int classes, int width, int height, int count, dn_error *err)
+{
+    float anchors[DN_MAX_ANCHORS][2];
+    dn_clustering result;
+    DN_TRY(dn_find_anchors(set, width, height, count, anchors, &result, err));
+    printf(" iterations = %d \n", result.iterations);
+    print_class_counts(stdout, set, classes);
+    printf(" avg IoU = %2.2f %% \nanchors = ", 100 * result.mean_iou);
+    print_anchors(stdout, anchors, count, width);
+
+    dn_new_file file;
+    DN_TRY(dn_new_file_open(&file, "anchors.txt", err));
+    print_anchors(file.stream, anchors, count, width);
+    DN_TRY(dn_new_file_commit(&file, err));
+    DN_TRY(dn_new_file_open(&file, "counters_per_class.txt", err));
+    print_class_counts(file.stream, set, classes);
+    return dn_new_file_commit(&file, err);
+}
+
+static dn_status calculate_anchors(const dn_arguments *args, const dn_cfg *data, dn_error *err)
+{
+    int width = 0, height = 0, count = 5;
+    DN_TRY(dn_parse_int("-width", dn_flag(args, "-width"), 1, DN_MAX_SIDE, &width, err));
+    DN_TRY(dn_parse_int("-height", dn_flag(args, "-height"), 1, DN_MAX_SIDE, &height, err));
+    DN_TRY(dn_parse_int("-num_of_clusters", dn_flag(args, "-num_of_clusters"), 1, DN_MAX_ANCHORS, &count, err));
+    if (!width || !height)
+        return dn_fail(err, DN_ERROR_ARGUMENT, "it needs the network's -width and -height");
+    dn_dataset_options options = {.listener = dn_console};
+    DN_TRY(find_classes(data, NULL, &options.box_classes, err));
+    dn_dataset set;
+    dn_status status = read_list(data, "train", &options, &set, err);
+    if (status == DN_OK)
+        status = report_anchors(&set, options.box_classes, width, height, count, err);
+    dn_dataset_free(&set);
+    return status;
+}
+
+static dn_status with_data(const dn_arguments *args, dn_status (*work)(const dn_arguments *, const dn_cfg *, dn_error *), dn_error *err)
+{
+    dn_cfg data;
+    dn_status status = dn_cfg_read(&data, args->words[0], NULL, DN_ERROR_DATA, err);
+    if (status == DN_OK)
+        status = work(args, &data, err);
+    dn_cfg_free(&data);
+    return status;
+}
+
+dn_status dn_detector_check(const dn_arguments *args, dn_error *err)
+{
+    return with_data(args, check_lists, err);
+}
+
+dn_status dn_detector_anchors(const dn_arguments *args, dn_error *err)
+{
+    return with_data(args, calculate_anchors, err);
+}

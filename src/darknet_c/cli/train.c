@@ -1,0 +1,97 @@
+/* detector train and classifier train, with the original's lines. */
+#include <signal.h>
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "train/trainer.h"
+
+static volatile sig_atomic_t interrupted;
+
+static void interrupt(int number)
+{
+    (void)number;
+    interrupted = 1;
+}
+
+static void print_head_line(void *context, const dn_loss *loss, const dn_loss_sums *s)
+{
+    (void)context;
+    const double n = fmax(s->count, 1), background = s->objectness / s->predictions;
+    if (loss->head->kind == DN_HEAD_DETECTION)
+        printf("Detection Avg IOU: %f, Pos Cat: %f, All Cat: %f, Pos Obj: %f, Any Obj: %f, count: %.0f\n", s->iou / n,
+               s->true_class / n, s->all_classes / n, s->own_objectness / n, background, s->count);
+    else if (loss->head->kind == DN_HEAD_REGION)
+        printf("Region Avg IOU: %f, Class: %f, Obj: %f, No Obj: %f, Avg Recall: %f,  count: %.0f\n", s->iou / n, s->true_class / n,
+               s->own_objectness / n, background, s->above_half / n, s->count);
+    else
+        printf("Region %d Avg IOU: %f, Class: %f, Obj: %f, No Obj: %f, .5R: %f, .75R: %f,  count: %.0f\n", loss->layer, s->iou / n,
+               s->true_class / n, s->own_objectness / n, background, s->above_half / n, s->above_three_quarters / n, s->count);
+}
+
+static void print_step(const dn_trainer *t)
+{
+    const dn_training_step *s = &t->history[t->iteration - 1];
+    const bool detector = t->net->info.is_detector;
+    printf("%d", s->iteration);
+    if (!detector)
+        printf(", %.3f", (double)t->net->info.seen / t->train.count);
+    printf(": %f, %f avg, %f rate, %lf seconds, %llu images\n", s->loss, s->average_loss, s->rate, s->seconds,
+           (unsigned long long)t->net->info.seen);
+    if (!isnan(s->score))
+        printf(detector ? " mean_average_precision (mAP@0.50) = %f \n" : " top 1 = %f \n", s->score);
+    if (!isnan(s->score) && detector && dn_is_best_so_far(t))
+        puts("New best mAP!");
+    fflush(stdout);
+}
+
+static dn_status train(dn_trainer *t, dn_error *err)
+{
+    char *table = dn_network_summary(t->net);
+    fputs(table ? table : "", stderr);
+    free(table);
+    printf("%s\nLearning Rate: %g, Momentum: %g, Decay: %g\n", strrchr(t->stem, '/') + 1, t->recipe.schedule.rate, t->solver.momentum, t->solver.decay);
+    while (t->iteration < t->last_iteration && !interrupted) {
+        const dn_shape size = dn_training_size(&t->recipe, t->net, t->iteration + 1, t->options.seed);
+        if (!dn_same_shape(size, t->twin->info.input))
+            printf(size.w == size.h ? "Resizing\n%d\n" : "Resizing\n%d x %d\n", size.w, size.h);
+        DN_TRY(dn_trainer_step(t, NULL, err));
+        print_step(t);
+    }
+    if (t->iteration == t->last_iteration)
+        return DN_OK;
+    DN_TRY(dn_save_checkpoint(t, DN_ROLLING, err));
+    char path[PATH_MAX];
+    dn_run_file_path(t, DN_ROLLING, path);
+    return dn_fail(err, DN_ERROR_FILE, "interrupted after iteration %d; give %s as WEIGHTS to resume", t->iteration, path);
+}
+
+dn_status dn_train_command(const dn_arguments *args, dn_error *err)
+{
+    dn_training_options options = {.data = args->words[0],
+                                   .weights = dn_word(args, 2),
+                                   .resumption = dn_flag(args, "-clear") ? DN_START_OVER : DN_RESUME_WEIGHTS,
+                                   .validate_epochs = dn_flag(args, "-map") || dn_flag(args, "-topk") ? 4 : 0,
+                                   .codec = args->codec,
+                                   .listener = dn_console,
+                                   .on_loss = print_head_line};
+    int seed = 0;
+    DN_TRY(dn_options_from_flags(args, &options.network, err));
+    DN_TRY(dn_parse_int("-seed", dn_flag(args, "-seed"), 0, INT32_MAX, &seed, err));
+    DN_TRY(dn_parse_int("-max_batches", dn_flag(args, "-max_batches"), 1, INT32_MAX, &options.max_batches, err));
+    DN_TRY(dn_parse_float("-mAP_epochs", dn_flag(args, "-mAP_epochs"), &options.validate_epochs, err));
+    options.seed = (uint64_t)seed;
+    dn_trainer *trainer;
+    DN_TRY(dn_trainer_create(args->words[1], &options, &trainer, err));
+
+    /* The first Ctrl-C saves after the iteration; a second one ends the process at once. */
+    const struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
+    struct sigaction before[2];
+    interrupted = 0;
+    sigaction(SIGINT, &once, &before[0]);
+    sigaction(SIGTERM, &once, &before[1]);
+    const dn_status status = train(trainer, err);
+    sigaction(SIGINT, &before[0], NULL);
+    sigaction(SIGTERM, &before[1], NULL);
+    dn_trainer_free(trainer);
+    return status;
+}

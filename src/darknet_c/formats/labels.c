@@ -1,0 +1,82 @@
+#include "formats/labels.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "formats/text.h"
+
+#define SLACK 1e-3f /* tools round their fractions */
+
+const char *dn_truth_fault(dn_truth truth, int classes)
+{
+    const dn_box b = truth.box;
+    if (truth.class_id < 0 || truth.class_id >= classes)
+        return "its class is out of range: they count from 0 and stay below the cfg's classes";
+    if (!(b.w > 0 && b.h > 0))
+        return "its width or height is not above 0";
+    if (!(fminf(b.x, b.y) >= -SLACK && fmaxf(b.x, b.y) <= 1 + SLACK && fmaxf(b.w, b.h) <= 1 + SLACK) || isnan(b.x + b.y))
+        return "it lies outside 0 to 1; divide pixels by the image's width and height";
+    return NULL;
+}
+
+static const char *parse_line(const char *line, int classes, dn_truth *truth)
+{
+    double v[5];
+    for (int i = 0; i < 5; i++) {
+        const char *end = dn_parse_number(line, &v[i]);
+        if (!end && i == 0)
+            return "the class must be a number, counted from 0, not a word";
+        if (!end || (*end && *end != ' ' && *end != '\t'))
+            return "expected 'class x y w h', with spaces between and points in the numbers";
+        line = end;
+    }
+    if (*line)
+        return "it has more than the five numbers 'class x y w h'";
+    if (v[0] != floor(v[0]))
+        return "the class must be a whole number";
+    for (int i = 0; i < 5; i++)
+        v[i] = fmax(-1e9, fmin(v[i], 1e9));
+    *truth = (dn_truth){{(float)v[1], (float)v[2], (float)v[3], (float)v[4]}, (int)v[0]};
+    return dn_truth_fault(*truth, classes);
+}
+
+int dn_labels_parse(char *text, const char *path, int classes, dn_pool *pool, dn_truth **boxes, int *count,
+                    const dn_listener *listener)
+{
+    size_t most = 1;
+    for (const char *at = text; *at; at++)
+        most += *at == '\n' || *at == '\r';
+    *count = 0;
+    if (!(*boxes = dn_pool_alloc(pool, most, sizeof **boxes)))
+        return -1;
+    int faults = 0;
+    dn_lines lines = {.rest = text};
+    for (char *line; (line = dn_next_line(&lines));) {
+        line[strcspn(line, "#")] = '\0';
+        line = dn_trim(line);
+        const char *fault = *line ? parse_line(line, classes, &(*boxes)[*count]) : NULL;
+        if (fault)
+            dn_tell(listener, "%s:%d: '%.60s': %s", path, lines.number, line, fault);
+        faults += fault != NULL;
+        *count += *line && !fault;
+    }
+    return faults;
+}
+
+int dn_label_paths(const char *image, char paths[2][PATH_MAX])
+{
+    const char *slash = strrchr(image, '/'), *dot = strrchr(slash ? slash : image, '.');
+    const int stem = (int)(dot ? (size_t)(dot - image) : strlen(image));
+    snprintf(paths[0], PATH_MAX, "%.*s.txt", stem, image);
+
+    const char *folder = NULL, *after = NULL;
+    for (const char *at = image, *end; (end = strchr(at, '/')); at = end + 1)
+        if (strncmp(at, "images/", 7) == 0 || strncmp(at, "JPEGImages/", 11) == 0) {
+            folder = at;
+            after = end;
+        }
+    if (folder)
+        snprintf(paths[1], PATH_MAX, "%.*slabels%.*s.txt", (int)(folder - image), image, stem - (int)(after - image), after);
+    return folder ? 2 : 1;
+}

@@ -1,0 +1,150 @@
+/* Sums over pixels and the slopes of activations, for training. */
+#include <math.h>
+
+#include "kernels/isa.h"
+
+/* Sums go down the pixels one vector of channels at a time, so pixels are taken a few at a time. */
+DN_INLINE int pixels_in_cache(int channels)
+{
+    return dn_max(8, 2048 / channels);
+}
+
+DN_INLINE void add_to(float *sums, dn_vec more)
+{
+    dn_vstore(sums, dn_vload(sums) + more);
+}
+
+void DN_ISA(dn_moments)(dn_source x, const float *origin, int pixels, int channels, float *sums)
+{
+    for (int first = 0; first < pixels; first += pixels_in_cache(channels))
+        for (int c = 0; c < channels; c += DN_LANES) {
+            const dn_vec zero = origin ? dn_vload_some(origin + c, channels - c) : dn_vsplat(0);
+            dn_vec sum = {0}, squares = {0};
+            for (ptrdiff_t p = first; p < dn_min(first + pixels_in_cache(channels), pixels); p++) {
+                const dn_vec d = dn_vload_some(x.data + p * x.pitch + c, channels - c) - zero;
+                sum += d;
+                squares = dn_vfma(d, d, squares);
+            }
+            add_to(sums + c, sum);
+            add_to(sums + dn_padded(channels) + c, squares);
+        }
+}
+
+void DN_ISA(dn_correlate)(dn_source a, dn_source b, int pixels, int channels, float *sums)
+{
+    enum { CHAINS = 4 }; /* independent sums hide the latency of a multiplication */
+    for (int c = 0; c < channels; c += DN_LANES) {
+        const int n = channels - c;
+        dn_vec partial[CHAINS] = {0};
+        ptrdiff_t p = 0;
+        for (; p + CHAINS <= pixels; p += CHAINS) {
+            DN_UNROLL
+            for (int i = 0; i < CHAINS; i++)
+                partial[i] += dn_vload_some(a.data + (p + i) * a.pitch + c, n) * dn_vload_some(b.data + (p + i) * b.pitch + c, n);
+        }
+        for (; p < pixels; p++)
+            partial[0] += dn_vload_some(a.data + p * a.pitch + c, n) * dn_vload_some(b.data + p * b.pitch + c, n);
+        add_to(sums + c, (partial[0] + partial[1]) + (partial[2] + partial[3]));
+    }
+}
+
+static dn_vec slope_lane_by_lane(dn_function f, dn_vec x)
+{
+    for (int i = 0; i < DN_LANES; i++)
+        x[i] = f.kind == DN_FN_POWER ? f.a * powf(x[i], f.a - 1) : floorf(x[i]) != 2 * floorf(x[i] / 2);
+    return x;
+}
+
+/* The slope of x * logistic(u), where u has the slope du. */
+DN_INLINE dn_vec gated_slope(dn_vec x, dn_vec u, dn_vec du)
+{
+    const dn_vec s = dn_vlogistic(u);
+    return s + x * du * s * (1 - s);
+}
+
+DN_INLINE dn_vec logistic_slope(dn_vec x)
+{
+    const dn_vec s = dn_vlogistic(x);
+    return s * (1 - s);
+}
+
+/* With e = e^x and n = e (e + 2), mish is x n / (n + 2). */
+DN_INLINE dn_vec mish_slope(dn_vec x)
+{
+    const dn_vec e = dn_vexp(dn_vmin(dn_vsplat(20), x)), n = e * (e + 2), inverse = 1 / (n + 2);
+    return (n + 4 * x * e * (e + 1) * inverse) * inverse;
+}
+
+DN_INLINE dn_vec between(dn_vec x, float low, float high, float inside, float outside)
+{
+    return dn_vselect((x > low) & (x < high), dn_vsplat(inside), dn_vsplat(outside));
+}
+
+DN_INLINE dn_vec slope(const dn_function_kind kind, dn_function f, dn_vec x)
+{
+    const dn_vec one = dn_vsplat(1);
+    switch (kind) {
+    case DN_FN_LEAKY: return dn_vselect(x > 0, one, dn_vsplat(f.a));
+    case DN_FN_CLAMP: return between(x, f.a, f.b, 1, 0);
+    case DN_FN_AFFINE: return dn_vsplat(f.a);
+    case DN_FN_EXP: return dn_vexp(x);
+    case DN_FN_SIGN: return between(x, -1, 1, 1, 0); /* the straight-through estimate */
+    case DN_FN_LOGISTIC: return logistic_slope(x);
+    case DN_FN_MISH: return mish_slope(x);
+    case DN_FN_SWISH: return gated_slope(x, x, one);
+    case DN_FN_HARD_MISH: return dn_vselect(x > 0, one, dn_vselect(x > -2, x + 1, one - 1));
+    case DN_FN_GELU: return gated_slope(x, x * (2 * 0.797885f + 2 * 0.035677f * x * x), 2 * 0.797885f + 6 * 0.035677f * x * x);
+    case DN_FN_TANH: return 4 * logistic_slope(2 * x);
+    case DN_FN_LOGGY: return 2 * logistic_slope(x);
+    case DN_FN_RAMP: return dn_vselect(x > 0, one * 1.1f, one * 0.1f);
+    case DN_FN_ELU: return f.a * dn_vselect(x >= 0, one, f.b * dn_vexp(x));
+    case DN_FN_PLSE: return between(x, -4, 4, 0.125f, 0.01f);
+    case DN_FN_LHTAN: return between(x, 0, 1, 1, 0.001f);
+    case DN_FN_POWER:
+    case DN_FN_STAIR: return slope_lane_by_lane(f, x);
+    default: return one;
+    }
+}
+
+DN_INLINE void pass_back(const dn_function_kind kind, const bool summing, const dn_activation_flow f)
+{
+    const int row = dn_padded(f.channels), batch = pixels_in_cache(f.channels);
+    for (int first = 0; first < f.pixels; first += batch)
+        for (int c = 0; c < f.channels; c += DN_LANES) {
+            const int n = f.channels - c;
+            dn_vec t[DN_TABLE_ROWS], sum = {0}, products = {0};
+            for (int i = 0; i < DN_TABLE_ROWS; i++)
+                t[i] = f.table ? dn_vload(f.table + i * row + c) : dn_vsplat(i == DN_FACTOR || i == DN_A);
+            for (ptrdiff_t p = first; p < dn_min(first + batch, f.pixels); p++) {
+                float *at = f.g + p * f.g_pitch + c;
+                const dn_vec z = dn_vload_some(f.z.data + p * f.z.pitch + c, n), centred = z - t[DN_MEAN];
+                const dn_vec g = dn_vload_some(at, n) * slope(kind, f.activation, dn_vfma(z, t[DN_FACTOR], t[DN_SHIFT]));
+                sum += g;
+                products = dn_vfma(g, centred, products);
+                if (!summing)
+                    dn_vstore_some(at, dn_vfma(g, t[DN_A], dn_vfma(centred, t[DN_B], t[DN_C])), n);
+            }
+            if (summing) {
+                add_to(f.sums + c, sum);
+                add_to(f.sums + row + c, products);
+            }
+        }
+}
+
+DN_INLINE void pass_back_as(const dn_function_kind kind, const dn_activation_flow *flow)
+{
+    if (flow->sums)
+        pass_back(kind, true, *flow);
+    else
+        pass_back(kind, false, *flow);
+}
+
+void DN_ISA(dn_through_activation)(const dn_activation_flow *flow)
+{
+    switch (flow->activation.kind) { /* the common functions get loops of their own */
+    case DN_FN_LINEAR: pass_back_as(DN_FN_LINEAR, flow); break;
+    case DN_FN_LEAKY: pass_back_as(DN_FN_LEAKY, flow); break;
+    case DN_FN_MISH: pass_back_as(DN_FN_MISH, flow); break;
+    default: pass_back_as(flow->activation.kind, flow);
+    }
+}

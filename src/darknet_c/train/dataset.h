@@ -1,0 +1,61 @@
+/* A list of images with their labels, checked as a whole. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "formats/cfg.h"
+#include "formats/labels.h"
+
+typedef struct {
+    const char *path;
+    const char *listed; /* as the list has it */
+    dn_truth *boxes;
+    int box_count, class_id;
+    int position; /* among the list's entries, from 0 */
+} dn_example;
+
+typedef struct {
+    dn_pool pool;
+    dn_example *examples;
+    int count;
+    int left_out; /* images that cannot be read or have no label file */
+} dn_dataset;
+
+typedef struct {
+    int box_classes;        /* if not 0, each image has a label file with classes below this */
+    const dn_names *labels; /* if set, each image's path holds exactly one of these */
+    const dn_codec *codec;  /* if set, every image is decoded once, to find those that cannot be */
+    int threads;
+    dn_listener listener;
+} dn_dataset_options;
+
+/* Tells the listener of every finding. Faulty labels are an error; images without labels or pixels are
+ * left out. Free the data set even after a failure. */
+dn_status dn_dataset_read(const char *list, const dn_dataset_options *options, dn_dataset *set, dn_error *err);
+
+/* The list that a .data file's key names, with the labels that suit the network's kind and classes. */
+dn_status dn_dataset_for(const dn_network_info *info, const dn_cfg *data, const char *key, dn_dataset_options options,
+                         dn_dataset *set, dn_error *err);
+void dn_dataset_free(dn_dataset *set);
+
+/* Calls `use` with each decoded image, on up to `threads` threads at once. Stops at the first failure. */
+typedef dn_status dn_example_user(void *context, int index, const dn_image *image, dn_error *err);
+dn_status dn_for_each_example(const dn_dataset *set, const dn_codec *codec, int threads, dn_example_user *use, void *context,
+                              dn_error *err);
+
+/* The first failure of tasks that run at once. */
+typedef struct {
+    _Atomic bool happened;
+    dn_error error;
+} dn_first_failure;
+
+static inline void dn_note_failure(dn_first_failure *failure, dn_status status, const dn_error *err)
+{
+    if (status != DN_OK && !atomic_exchange(&failure->happened, true))
+        failure->error = *err;
+}
+
+static inline dn_status dn_failure_status(const dn_first_failure *failure, dn_error *err)
+{
+    return failure->happened ? (*err = failure->error).status : DN_OK;
+}

@@ -1,0 +1,174 @@
+/* One iteration: loading each mini-batch, its two passes and its losses, then the update.
+ *
+ * Samples are made by the same team that computes, since a loader on the side would only take a core
+ * from it. What can truly overlap is the disk: the next mini-batch's files are asked for in advance.
+ */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "train/trainer.h"
+
+/* One image of the mini-batch. */
+typedef struct {
+    dn_sample sample;
+    dn_target target;
+    dn_loss_sums sums;
+} slot;
+
+typedef struct {
+    dn_trainer *trainer;
+    const dn_batch *batch;
+    dn_sampler sampler;
+    int iteration, size; /* of a mini-batch, over all time steps */
+    int64_t position;    /* of the mini-batch in the run */
+    slot *slots;
+    const dn_loss *loss;
+    dn_tensor *deltas; /* for each time step */
+    float rate;
+    double cost;
+    dn_first_failure failure;
+} job;
+
+/* The frames of a tracked sequence share a generator, and so their augmentation. */
+static dn_random generator_of(const job *j, int64_t position, int index, int *step)
+{
+    const dn_recipe *recipe = &j->trainer->recipe;
+    *step = recipe->augmentation.most_frame_step ? index / recipe->mini_batch : 0;
+    return dn_run_random(j->trainer->options.seed, DN_FOR_SAMPLES, (uint64_t)(position * j->size + index - *step * recipe->mini_batch));
+}
+
+static void prefetch_files(const job *j, int index)
+{
+    int step;
+    dn_random random = generator_of(j, j->position + 1, index, &step);
+    const dn_example *examples[DN_MIXED_IMAGES];
+    for (int i = dn_choose_examples(&j->sampler, &random, step, examples); i--;) {
+        const int file = open(examples[i]->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        if (file >= 0) {
+            posix_fadvise(file, 0, 0, POSIX_FADV_WILLNEED);
+            close(file);
+        }
+    }
+}
+
+static void take_from_batch(const job *j, int index, slot *own)
+{
+    const dn_batch *batch = j->batch;
+    const int64_t image = j->position % j->trainer->recipe.subdivisions * j->size + index;
+    dn_tensor_from_planar(&own->sample.image, batch->images + image * dn_shape_size(j->trainer->twin->info.input));
+    own->target = (dn_target){own->sample.boxes, 0, batch->values ? batch->values + image * j->trainer->losses->target_floats : NULL};
+    for (const float(*row)[6] = batch->boxes; row && row < batch->boxes + batch->box_count; row++)
+        if ((*row)[0] == (float)image)
+            own->sample.boxes[own->target.box_count++] = (dn_truth){{(*row)[2], (*row)[3], (*row)[4], (*row)[5]}, (int)(*row)[1]};
+}
+
+static void load_sample(void *context, int index, int member)
+{
+    (void)member;
+    job *j = context;
+    const dn_trainer *t = j->trainer;
+    slot *own = &j->slots[index];
+    const dn_tensor input = dn_tape_value(t->tape, index / t->recipe.mini_batch, t->twin->layers[0].input);
+    own->sample.image = dn_image_of(&input, index % t->recipe.mini_batch);
+    if (j->batch) {
+        take_from_batch(j, index, own);
+        return;
+    }
+    prefetch_files(j, index);
+    int step;
+    const dn_random random = generator_of(j, j->position, index, &step);
+    dn_error err;
+    dn_sample_maker *make = t->net->info.is_detector ? dn_make_detection_sample : dn_make_class_sample;
+    dn_note_failure(&j->failure, make(&j->sampler, random, step, &own->sample, &err), &err);
+    own->target = (dn_target){own->sample.boxes, own->sample.box_count, own->sample.values};
+}
+
+static void apply_loss(void *context, int index, int member)
+{
+    (void)member;
+    const job *j = context;
+    const dn_trainer *t = j->trainer;
+    const int step = index / t->recipe.mini_batch, image = index % t->recipe.mini_batch;
+    const dn_tensor outputs = dn_tape_value(t->tape, step, j->loss->output);
+    const dn_tensor output = dn_image_of(&outputs, image), delta = dn_image_of(&j->deltas[step], image);
+    j->slots[index].sums = (dn_loss_sums){0};
+    j->loss->apply(j->loss, &output, &j->slots[index].target, (uint64_t)((j->position + 1) * j->size), &delta, &j->slots[index].sums);
+}
+
+/* A mini-batch's cost is the mean over the losses. */
+static bool apply_losses(job *j, dn_team *team)
+{
+    const dn_trainer *t = j->trainer;
+    for (j->loss = t->losses; j->loss < t->losses + t->loss_count; j->loss++) {
+        for (int step = 0; step < t->recipe.time_steps; step++)
+            if (!dn_tape_gradient(t->tape, team, step, j->loss->logits, &j->deltas[step]))
+                return false;
+        dn_parallel_for(team, j->size, apply_loss, j);
+        dn_loss_sums sums = {0};
+        for (int i = 0; i < j->size; i++)
+            dn_add_loss_sums(&sums, &j->slots[i].sums);
+        j->cost += dn_loss_cost(j->loss, &sums) / t->loss_count;
+        if (t->options.on_loss && j->loss->head)
+            t->options.on_loss(t->options.listener.context, j->loss, &sums);
+    }
+    return true;
+}
+
+static dn_status train(job *j, dn_team *team, dn_error *err)
+{
+    dn_trainer *t = j->trainer;
+    for (int part = 0; part < t->recipe.subdivisions; part++) {
+        j->position = (int64_t)(j->iteration - 1) * t->recipe.subdivisions + part;
+        dn_parallel_for(team, j->size, load_sample, j);
+        DN_TRY(dn_failure_status(&j->failure, err));
+        t->failed = true; /* until the update is through, the statistics and gradients are half done */
+        const dn_tape_pass pass = {true, t->recipe.norm_momentum, dn_run_random(t->options.seed, DN_FOR_PASSES, (uint64_t)j->position).state,
+                                   .frozen_layers = dn_frozen_layers(&t->solver, t->net, j->iteration)};
+        if (!dn_tape_forward(t->tape, team, pass) || !apply_losses(j, team) || !dn_tape_backward(t->tape, team))
+            return dn_fail_memory(err, "a mini-batch of this size; raise subdivisions");
+    }
+    if (!isfinite((float)j->cost) || !dn_solver_update(&t->solver, t->net, &t->recipe, j->iteration, j->rate, team))
+        return dn_fail(err, DN_ERROR_DIVERGED,
+                       "the training diverged in iteration %d: the loss or the weights are not finite. Earlier checkpoints "
+                       "are untouched; lower learning_rate or raise burn_in", j->iteration);
+    dn_tape_parameters_changed(t->tape);
+    t->failed = false;
+    return DN_OK;
+}
+
+static void lead(dn_team *team, void *context)
+{
+    job *j = context;
+    dn_error err;
+    dn_note_failure(&j->failure, train(j, team, &err), &err);
+}
+
+static bool allocate_slots(job *j, dn_pool *pool)
+{
+    const dn_trainer *t = j->trainer;
+    j->slots = dn_pool_alloc(pool, (size_t)j->size, sizeof *j->slots);
+    j->deltas = dn_pool_alloc(pool, (size_t)t->recipe.time_steps, sizeof *j->deltas);
+    for (int i = 0; j->slots && i < j->size; i++) {
+        dn_sample *sample = &j->slots[i].sample;
+        sample->boxes = dn_pool_alloc(pool, (size_t)(j->batch ? j->batch->box_count : t->recipe.augmentation.most_boxes), sizeof(dn_truth));
+        sample->values = dn_pool_alloc(pool, j->batch ? 0 : (size_t)t->losses->target_floats, sizeof(float));
+        if (!sample->boxes || !sample->values)
+            return false;
+    }
+    return j->slots && j->deltas;
+}
+
+dn_status dn_run_iteration(dn_trainer *t, const dn_batch *batch, dn_training_step *step, dn_error *err)
+{
+    const dn_network *net = t->net;
+    job j = {t, batch, {&t->train, t->options.codec, &t->recipe.augmentation, net->layers[net->last_layer].tree, net->info.classes},
+             t->iteration + 1, t->recipe.mini_batch * t->recipe.time_steps,
+             .rate = dn_learning_rate(&t->recipe, t->iteration + 1, t->options.seed)};
+    dn_pool pool = {0};
+    const bool enough = allocate_slots(&j, &pool);
+    if (enough)
+        dn_team_run(net->info.threads, lead, &j);
+    dn_pool_free(&pool);
+    *step = (dn_training_step){j.iteration, (float)(j.cost / t->recipe.batch), .rate = j.rate, .score = NAN};
+    return enough ? dn_failure_status(&j.failure, err) : dn_fail_memory(err, "a mini-batch");
+}

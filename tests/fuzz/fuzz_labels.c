@@ -1,0 +1,18 @@
+/* The bytes as a label file, and as an image's path. */
+#include "formats/labels.h"
+#include "fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    dn_pool pool = {0};
+    char *text = dn_pool_printf(&pool, "%.*s", (int)size, bytes), paths[2][PATH_MAX];
+    dn_label_paths(text, paths);
+    dn_truth *boxes;
+    int count;
+    dn_labels_parse(text, "labels", 3, &pool, &boxes, &count, &(dn_listener){0});
+    for (int i = 0; i < count; i++)
+        if (dn_truth_fault(boxes[i], 3))
+            abort();
+    dn_pool_free(&pool);
+    return 0;
+}
