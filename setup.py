@@ -12,7 +12,15 @@ from setuptools.command.build_ext import build_ext
 from setuptools.command.install import install
 
 ROOT = Path(__file__).parent.resolve()
-SETTINGS = {"GPU": "0", "CUDNN": "0", "ARCH": "", "OPENMP": "1", "DEBUG": "0", "CODECS": "1", "STRICT": "0"}
+SETTINGS = {
+    "GPU": "0",
+    "CUDNN": "0",
+    "ARCH": "",
+    "OPENMP": "1",
+    "DEBUG": "0",
+    "CODECS": "1",
+    "STRICT": "0",
+}
 
 
 class BuildWithCMake(build_ext):
@@ -23,9 +31,33 @@ class BuildWithCMake(build_ext):
         binding = Extension(ext.name, ["pydarknet/_pydarknet.pyx"])
         (module,) = cythonize(binding, build_dir=str(folder / "cython"), quiet=True)
         settings = {key: os.environ.get(key, default) for key, default in SETTINGS.items()}
-        settings.update(PYTHON_MODULE=module.sources[0], PYTHON_INCLUDE=sysconfig.get_path("include"))
-        subprocess.run(["cmake", "-S", ROOT, "-B", folder, *(f"-D{key}={value}" for key, value in settings.items())], check=True)
-        subprocess.run(["cmake", "--build", folder, "--parallel", str(os.cpu_count() or 1), "--target", "python_module", "darknet"], check=True)
+        settings.update(
+            PYTHON_MODULE=module.sources[0], PYTHON_INCLUDE=sysconfig.get_path("include")
+        )
+        subprocess.run(
+            [
+                "cmake",
+                "-S",
+                ROOT,
+                "-B",
+                folder,
+                *(f"-D{key}={value}" for key, value in settings.items()),
+            ],
+            check=True,
+        )
+        subprocess.run(
+            [
+                "cmake",
+                "--build",
+                folder,
+                "--parallel",
+                str(os.cpu_count() or 1),
+                "--target",
+                "python_module",
+                "darknet",
+            ],
+            check=True,
+        )
         target = Path(self.get_ext_fullpath(ext.name))
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(folder / "_pydarknet.so", target)

@@ -6,7 +6,8 @@ int main(int argc, char **argv)
 {
     const dn_codec *codec = dn_native_codec();
     if (argc != 5 || !codec) {
-        fputs("usage: detect CFG WEIGHTS NAMES IMAGE, with a libdarknet that reads images\n", stderr);
+        fputs("usage: detect CFG WEIGHTS NAMES IMAGE, with a libdarknet that reads images\n",
+              stderr);
         return 2;
     }
 
@@ -23,8 +24,9 @@ int main(int argc, char **argv)
         fprintf(stderr, "%s\n", err.message);
     for (int i = 0; i < found.count; i++) {
         const float *box = found.boxes[i];
-        printf("%s: %.0f%% from (%.0f, %.0f) to (%.0f, %.0f)\n", names.count ? names.items[found.class_ids[i]] : "?",
-               100 * found.scores[i], box[0], box[1], box[2], box[3]);
+        printf("%s: %.0f%% from (%.0f, %.0f) to (%.0f, %.0f)\n",
+               names.count ? names.items[found.class_ids[i]] : "?", 100 * found.scores[i], box[0],
+               box[1], box[2], box[3]);
     }
 
     dn_detections_free(&found);

@@ -26,7 +26,9 @@ def write_model(columns: int = 6, rows: int = 4) -> None:
     # Each filter measures how far one colour outweighs the other two.
     net.layers[0].weights = (2 * np.eye(3) - 1).reshape(3, 3, 1, 1)
     # A box is x, y, w, h, objectness and the classes. Zeros put an anchor in the middle of the cell.
-    net.layers[2].weights = 12 * np.vstack([np.zeros((4, 3)), np.ones(3), np.eye(3)]).reshape(8, 3, 1, 1)
+    net.layers[2].weights = 12 * np.vstack([np.zeros((4, 3)), np.ones(3), np.eye(3)]).reshape(
+        8, 3, 1, 1
+    )
     net.layers[2].biases = [0, 0, 0, 0, -5, -5, -5, -5]
     cfg.save("tiles.cfg")
     net.save("tiles.weights")
@@ -36,7 +38,11 @@ def write_model(columns: int = 6, rows: int = 4) -> None:
 def draw_picture() -> NDArray[np.uint8]:
     """Give BGR pixels with a red, a green and a blue tile."""
     picture = np.full((4 * TILE, 6 * TILE, 3), 200, np.uint8)
-    for column, row, colour in ((1, 1, (10, 10, 250)), (4, 1, (10, 230, 10)), (2, 3, (210, 10, 10))):
+    for column, row, colour in (
+        (1, 1, (10, 10, 250)),
+        (4, 1, (10, 230, 10)),
+        (2, 3, (210, 10, 10)),
+    ):
         picture[row * TILE : (row + 1) * TILE, column * TILE : (column + 1) * TILE] = colour
     return picture
 

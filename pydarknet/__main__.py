@@ -23,13 +23,18 @@ def _size(text: str) -> tuple[int, int]:
 
 
 def _export(args: argparse.Namespace, cfg: str, weights: str, out: str) -> None:
-    load(cfg, weights, args.names, size=args.size, dialect=args.dialect).export_onnx(out, decode=not args.no_decode)
+    load(cfg, weights, args.names, size=args.size, dialect=args.dialect).export_onnx(
+        out, decode=not args.no_decode
+    )
     print(f"Saved {out}", file=sys.stderr)
 
 
 def _new(args: argparse.Namespace, folder: str) -> None:
     project = new(folder, args.out, model=args.model, size=args.size or 416, names=args.names)
-    print("Ready. Train with:", shlex.join(["darknet", "detector", "train", str(project.data), str(project.cfg), "-map"]))
+    print(
+        "Ready. Train with:",
+        shlex.join(["darknet", "detector", "train", str(project.data), str(project.cfg), "-map"]),
+    )
 
 
 def _chart(args: argparse.Namespace, history: str, out: str = "chart.png") -> None:

@@ -18,9 +18,13 @@ def decode(encoded: bytes, keep_alpha: bool = False) -> NDArray[Any]:
     try:
         pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags) if encoded else None
     except cv2.error as error:
-        raise ImageError(f"cannot decode the image; the limit is 2**30 pixels ({error.err})") from None
+        raise ImageError(
+            f"cannot decode the image; the limit is 2**30 pixels ({error.err})"
+        ) from None
     if pixels is None:
-        raise ImageError("not an image in a known format, or one that is damaged or cut short; copy or download it again")
+        raise ImageError(
+            "not an image in a known format, or one that is damaged or cut short; copy or download it again"
+        )
     return np.atleast_3d(pixels)
 
 
@@ -32,5 +36,7 @@ def encode(bgr: NDArray[np.uint8], suffix: str) -> bytes:
     except cv2.error:
         succeeded = False
     if not succeeded:
-        raise ImageError(f"cannot write this image as '{suffix}'; use a name that ends in .jpg or .png")
+        raise ImageError(
+            f"cannot write this image as '{suffix}'; use a name that ends in .jpg or .png"
+        )
     return encoded.tobytes()

@@ -1,5 +1,8 @@
 # The darknet command in this process, with Python's codec and Python's own commands.
 
+cdef extern from "Python.h":
+    void PyErr_SetInterrupt()
+
 cdef object host = None
 cdef dn_codec python_codec = dn_codec(decode, encode_jpeg)
 
@@ -16,6 +19,9 @@ cdef dn_status decode(const void *data, size_t size, dn_image *image, dn_error *
 
         array = np.ascontiguousarray(_codec.decode((<const char *>data)[:size]))
         source = Pixels(array, True)
+    except KeyboardInterrupt:  # it is raised again once the C code has given up
+        PyErr_SetInterrupt()
+        return dn_fail(err, DN_ERROR_IMAGE, "interrupted")
     except Exception as problem:
         return report(problem, err)
     if dn_image_create(source.image.width, source.image.height, source.image.channels, source.image.type, image, err):

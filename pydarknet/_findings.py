@@ -15,6 +15,8 @@ def findings(lines: list[str]) -> Iterator[None]:
     except DataError as error:
         raise DataError("\n".join([str(error), *lines])) from None
     problems = [line for line in lines if "left out" in line or line.startswith("warning: ")]
-    lines[:] = [line for line in lines if "left out" not in line and not line.startswith("warning: ")]
+    lines[:] = [
+        line for line in lines if "left out" not in line and not line.startswith("warning: ")
+    ]
     if problems:
         warnings.warn("\n".join(problems), DataWarning, stacklevel=4)

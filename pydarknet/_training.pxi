@@ -29,6 +29,7 @@ cdef extern from "train/trainer.h" nogil:
         dn_network *net
         int batch "recipe.batch"
         int last_iteration, iteration
+        bint failed
         dn_loss *losses
         dn_training_step *history
         const char *stem
@@ -250,7 +251,8 @@ cdef class Trainer:
     def describe(self):
         cdef const dn_network_info *info = dn_network_describe(self.trainer.net)
         return dict(iteration=self.trainer.iteration, last_iteration=self.trainer.last_iteration, batch=self.trainer.batch,
-                    input_shape=shape_of(info.input), target_floats=self.trainer.losses.target_floats, is_detector=info.is_detector)
+                    input_shape=shape_of(info.input), target_floats=self.trainer.losses.target_floats, is_detector=info.is_detector,
+                    failed=self.trainer.failed)
 
     def step(self, images, values, boxes):
         cdef dn_batch batch

@@ -30,9 +30,15 @@ def read(path: PathLike) -> list[Point]:
         lines = Path(name).read_text("utf-8-sig", errors="replace").splitlines()
     except OSError as error:
         raise file_error(error.errno or 0, f"cannot open {name}: {error.strerror}") from None
-    points = _read_history(name, lines) if lines and "average_loss" in lines[0].lower() else _read_log(lines)
+    points = (
+        _read_history(name, lines)
+        if lines and "average_loss" in lines[0].lower()
+        else _read_log(lines)
+    )
     if not points:
-        raise DataError(f"{name} is neither a history CSV nor a log with lines such as '12: 3.4, 5.6 avg, ...'")
+        raise DataError(
+            f"{name} is neither a history CSV nor a log with lines such as '12: 3.4, 5.6 avg, ...'"
+        )
     return points
 
 
@@ -41,9 +47,18 @@ def _read_history(name: str, lines: list[str]) -> list[Point]:
     for number, row in enumerate(csv.reader(lines[1:]), 2):
         try:
             if any(cell.strip() for cell in row):
-                points.append((int(row[0]), float(row[1]), float(row[2]), float(row[5]) if row[5].strip() else None))
+                points.append(
+                    (
+                        int(row[0]),
+                        float(row[1]),
+                        float(row[2]),
+                        float(row[5]) if row[5].strip() else None,
+                    )
+                )
         except (ValueError, IndexError):
-            raise DataError(f"{name}:{number}: expected the six comma-separated columns of a history") from None
+            raise DataError(
+                f"{name}:{number}: expected the six comma-separated columns of a history"
+            ) from None
     return points
 
 
@@ -76,7 +91,9 @@ def draw(points: Sequence[Point], path: PathLike | None = None) -> Figure:
         name, picture = encode_path(path, "path"), io.BytesIO()
         kind = Path(os.fsdecode(name)).suffix[1:].lower()
         if kind not in figure.canvas.get_supported_filetypes():
-            raise ArgumentError(f"cannot save a chart as '{kind}'; use a name that ends in .png, .svg or .pdf")
+            raise ArgumentError(
+                f"cannot save a chart as '{kind}'; use a name that ends in .png, .svg or .pdf"
+            )
         figure.savefig(picture, format=kind)
         _core.write_file(name, picture.getvalue())
     return figure

@@ -14,10 +14,17 @@ class Detector:
         del p  # it would clear the count of training images
         self.network = load(config, weights, meta, letterbox=True)
 
-    def detect(self, image: ImageLike, thresh: float = 0.5, hier_thresh: float = 0.5, nms: float = 0.45) -> list[tuple[str, float, Box]]:
+    def detect(
+        self, image: ImageLike, thresh: float = 0.5, hier_thresh: float = 0.5, nms: float = 0.45
+    ) -> list[tuple[str, float, Box]]:
         """Give (name, score, (centre x, centre y, width, height)), best first."""
-        found = self.network.detect(image, thresh, nms, across_classes=True, clip=False, tree_threshold=hier_thresh)
-        return [(label, score, ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1)) for label, score, (x1, y1, x2, y2), _ in found]
+        found = self.network.detect(
+            image, thresh, nms, across_classes=True, clip=False, tree_threshold=hier_thresh
+        )
+        return [
+            (label, score, ((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1))
+            for label, score, (x1, y1, x2, y2), _ in found
+        ]
 
     def classify(self, image: ImageLike) -> list[tuple[str, float]]:
         """Give every (name, score), best first."""

@@ -25,8 +25,14 @@ class Detections:
     An integer index gives one `Detection`; a slice or mask gives `Detections`.
     """
 
-    def __init__(self, boxes: NDArray[np.float32], scores: NDArray[np.float32], class_ids: NDArray[np.int32],
-                 names: Sequence[str], source: Image | str) -> None:
+    def __init__(
+        self,
+        boxes: NDArray[np.float32],
+        scores: NDArray[np.float32],
+        class_ids: NDArray[np.int32],
+        names: Sequence[str],
+        source: Image | str,
+    ) -> None:
         self.boxes = boxes
         self.scores = scores
         self.class_ids = class_ids
@@ -56,7 +62,9 @@ class Detections:
     def __getitem__(self, index: Any) -> "Detection | Detections":
         if isinstance(index, int | np.integer):
             return next(iter(self[[int(index)]]))
-        return Detections(self.boxes[index], self.scores[index], self.class_ids[index], self.names, self._source)
+        return Detections(
+            self.boxes[index], self.scores[index], self.class_ids[index], self.names, self._source
+        )
 
     def draw(self) -> NDArray[np.uint8]:
         """Make an 8-bit BGR copy of the picture with the boxes and their labels on it."""

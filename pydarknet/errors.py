@@ -67,7 +67,18 @@ class DataWarning(UserWarning):
 
 
 # In the order of dn_status.
-_BY_STATUS = (DarknetError, ArgumentError, FileError, CfgError, WeightsError, DataError, ImageError, OutOfMemoryError, DeviceError, DivergedError)
+_BY_STATUS = (
+    DarknetError,
+    ArgumentError,
+    FileError,
+    CfgError,
+    WeightsError,
+    DataError,
+    ImageError,
+    OutOfMemoryError,
+    DeviceError,
+    DivergedError,
+)
 
 
 def file_error(code: int, message: str) -> FileError:

@@ -36,7 +36,10 @@ class DetectorReport(Precision):
         rows = [*self.per_class.items(), (f"all, {self.images} images", self)]
         width = max(len(name) for name, _ in rows)
         lines = [f"{'':{width}}  truths  COCO AP50  COCO AP50:95  Darknet AP"]
-        lines += [f"{name:{width}}  {p.truths:6}  {p.ap50:9.4f}  {p.ap:12.4f}  {p.darknet_ap:10.4f}" for name, p in rows]
+        lines += [
+            f"{name:{width}}  {p.truths:6}  {p.ap50:9.4f}  {p.ap:12.4f}  {p.darknet_ap:10.4f}"
+            for name, p in rows
+        ]
         return "\n".join(lines)
 
 
@@ -54,10 +57,20 @@ def evaluate(network: "Network", data: PathLike) -> DetectorReport | ClassifierR
     labels = [] if detects else [name.encode() for name in network.names]
     lines: list[str] = []
     with findings(lines):
-        images = _core.Dataset(encode_path(data, "data"), native, network.classes if detects else 0, labels, lines.append)
+        images = _core.Dataset(
+            encode_path(data, "data"),
+            native,
+            network.classes if detects else 0,
+            labels,
+            lines.append,
+        )
     if not detects:
         counts = images.score_classifier(native, min(5, network.classes))
-        return ClassifierReport(counts["first"] / counts["images"], counts["among_top"] / counts["images"], counts["images"])
+        return ClassifierReport(
+            counts["first"] / counts["images"],
+            counts["among_top"] / counts["images"],
+            counts["images"],
+        )
     count, overall, classes = images.score_detector(native)
     per_class: dict[str, Precision] = {}
     for class_id, (name, scores) in enumerate(zip(network.names, classes, strict=True)):

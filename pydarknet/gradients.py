@@ -25,15 +25,28 @@ class Gradients(NamedTuple):
     """All parameters' gradients, in the order of a .weights file."""
 
 
-def backward(network: "Network", rows: Floats, gradients: OutputGradients, layers: list[int], training: bool, steps: int, seed: int) -> Gradients:
+def backward(
+    network: "Network",
+    rows: Floats,
+    gradients: OutputGradients,
+    layers: list[int],
+    training: bool,
+    steps: int,
+    seed: int,
+) -> Gradients:
     if len(rows) % steps:
         raise ArgumentError(f"{len(rows)} inputs do not divide into {steps} steps")
     recording = _core.Recording(network._native, rows, steps, training, seed % 2**64)
     outputs = [recording.output(layer) for layer in layers]
-    given = [np.require(gradient, np.float32, "CA") for gradient in (gradients(outputs) if callable(gradients) else gradients)]
+    given = [
+        np.require(gradient, np.float32, ["C", "A"])
+        for gradient in (gradients(outputs) if callable(gradients) else gradients)
+    ]
     needed = [(len(rows), *network._native.layer(layer)[2]) for layer in layers]
     if [gradient.shape for gradient in given] != needed:
-        raise ArgumentError(f"the gradients must have the outputs' shapes {needed}, not {[gradient.shape for gradient in given]}")
+        raise ArgumentError(
+            f"the gradients must have the outputs' shapes {needed}, not {[gradient.shape for gradient in given]}"
+        )
     input_gradient, flat = recording.play(layers, given)
 
     parameters: list[dict[str, Floats]] = []

@@ -25,7 +25,9 @@ class Image:
     its channel order; files and PIL images know their own.
     """
 
-    def __init__(self, source: ImageLike, color: Color = "bgr", *, keep_alpha: bool = False) -> None:
+    def __init__(
+        self, source: ImageLike, color: Color = "bgr", *, keep_alpha: bool = False
+    ) -> None:
         if color not in ("bgr", "rgb"):
             raise ArgumentError(f"color must be 'bgr' or 'rgb', not {color!r}")
         if isinstance(source, Image):
@@ -77,7 +79,9 @@ class Image:
         return Image, (self._array, self._color)
 
     def __repr__(self) -> str:
-        return f"<Image {self.width}x{self.height}x{self.channels} {self._array.dtype} {self.color}>"
+        return (
+            f"<Image {self.width}x{self.height}x{self.channels} {self._array.dtype} {self.color}>"
+        )
 
     def _repr_jpeg_(self) -> bytes:
         return _codec.encode(self.to_bgr(), ".jpg")
@@ -105,21 +109,31 @@ def _from_pil(image: Any) -> NDArray[Any]:
         raise ImageError(f"cannot decode the PIL image: {error}") from None
     if image.mode.startswith("I"):  # 16-bit grey, which converting would clip
         return np.asarray(image).clip(0, 65535).astype(np.uint16)
-    return np.asarray(image if image.mode in ("L", "LA", "RGB", "RGBA", "F") else image.convert("RGB"))
+    return np.asarray(
+        image if image.mode in ("L", "LA", "RGB", "RGBA", "F") else image.convert("RGB")
+    )
 
 
 def _as_pixels(source: Any) -> NDArray[Any]:
     if source is None:
-        raise ArgumentTypeError("the image is None, which is what cv2.imread gives for a file that it cannot read")
+        raise ArgumentTypeError(
+            "the image is None, which is what cv2.imread gives for a file that it cannot read"
+        )
     if not hasattr(source, "__array__"):
-        raise ArgumentTypeError(f"an image is a path, encoded bytes, an array or a PIL image, not {type(source).__name__}")
+        raise ArgumentTypeError(
+            f"an image is a path, encoded bytes, an array or a PIL image, not {type(source).__name__}"
+        )
     array = np.asarray(source)
     if array.ndim not in (2, 3) or array.size == 0 or max(array.shape) > 2**30:
-        raise ImageError(f"an image array must be height x width or height x width x channels, not {array.shape}")
+        raise ImageError(
+            f"an image array must be height x width or height x width x channels, not {array.shape}"
+        )
     if array.dtype.kind == "f":
         array = array.astype(np.float32, copy=False)
     elif array.dtype.kind == "u" and array.itemsize <= 2:
         array = array.astype(array.dtype.newbyteorder("="), copy=False)
     else:
-        raise ImageError(f"an image array must be uint8, uint16 or float, not {array.dtype}; convert it with astype")
+        raise ImageError(
+            f"an image array must be uint8, uint16 or float, not {array.dtype}; convert it with astype"
+        )
     return np.atleast_3d(array).view()

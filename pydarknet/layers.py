@@ -42,7 +42,9 @@ class LayerView:
     def __init__(self, network: "Network", index: int) -> None:
         self._network = network
         self.index = index
-        self.type, self.line, self.shape, self._array_count, self.operations = network._native.layer(index)
+        self.type, self.line, self.shape, self._array_count, self.operations = (
+            network._native.layer(index)
+        )
 
     @property
     def parameters(self) -> dict[str, NDArray[np.float32]]:
@@ -53,10 +55,14 @@ class LayerView:
     def set_parameter(self, name: str, values: ArrayLike) -> None:
         current = self.parameters
         if name not in current:
-            raise ArgumentError(f"layer {self.index} ([{self.type}]) has no {name}; it has {list(current)}")
+            raise ArgumentError(
+                f"layer {self.index} ([{self.type}]) has no {name}; it has {list(current)}"
+            )
         array = np.asarray(values, np.float32)
         if array.shape != current[name].shape:
-            raise ArgumentError(f"the {name} of layer {self.index} are {current[name].shape}, not {array.shape}")
+            raise ArgumentError(
+                f"the {name} of layer {self.index} are {current[name].shape}, not {array.shape}"
+            )
         self._network._native.set_parameter(self.index, list(current).index(name), array.ravel())
 
     def __repr__(self) -> str:

@@ -13,14 +13,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pydarknet import _core
-from pydarknet._arguments import DIALECTS, PathLike, check_device, dialect_number, encode_path, positive
+from pydarknet._arguments import (
+    DIALECTS,
+    PathLike,
+    check_device,
+    dialect_number,
+    encode_path,
+    positive,
+)
 from pydarknet.detections import Detections
 from pydarknet.errors import ArgumentError, ArgumentTypeError, CfgWarning, DataError
+from pydarknet.evaluation import ClassifierReport, DetectorReport, evaluate
+from pydarknet.gradients import Gradients, OutputGradients, backward
 from pydarknet.image import Color, Image, ImageLike
 from pydarknet.layers import LayerView
 from pydarknet.models.builder import Cfg, cfg_source
-from pydarknet.evaluation import ClassifierReport, DetectorReport, evaluate
-from pydarknet.gradients import Gradients, OutputGradients, backward
 
 Dialect = Literal["original", "alexeyab"]
 Names = Iterable[str] | PathLike | None
@@ -34,9 +41,20 @@ class Network:
     Any number of threads may use it at once. It survives `fork`, and it pickles.
     """
 
-    def __init__(self, cfg: PathLike | Cfg, seed: int = 0, names: Names = None, *, device: str = "auto",
-                 precision: str = "fp32", threads: int | None = None, size: tuple[int, int] | None = None,
-                 letterbox: bool | None = None, dialect: Dialect | None = None, _weights: bytes | None = None) -> None:
+    def __init__(
+        self,
+        cfg: PathLike | Cfg,
+        seed: int = 0,
+        names: Names = None,
+        *,
+        device: str = "auto",
+        precision: str = "fp32",
+        threads: int | None = None,
+        size: tuple[int, int] | None = None,
+        letterbox: bool | None = None,
+        dialect: Dialect | None = None,
+        _weights: bytes | None = None,
+    ) -> None:
         check_device(device, precision)
         if size is not None and np.shape(size) != (2,):
             raise ArgumentError(f"size must be (width, height), not {size!r}")
@@ -47,8 +65,16 @@ class Network:
             "threads": 0 if threads is None else positive(threads, "threads"),
             "letterbox": None if letterbox is None else bool(letterbox),
         }
-        self._adopt(_core.Network(self._cfg_path, _weights, seed % 2**64, dialect=dialect_number(dialect),
-                                  cfg_text=text, **self._options))
+        self._adopt(
+            _core.Network(
+                self._cfg_path,
+                _weights,
+                seed % 2**64,
+                dialect=dialect_number(dialect),
+                cfg_text=text,
+                **self._options,
+            )
+        )
         for message in self._info["warnings"]:
             warnings.warn(message, CfgWarning, stacklevel=3 if _weights else 2)
         self._given_names = self._read_names(names)
@@ -81,7 +107,9 @@ class Network:
             names = [names[key] for key in sorted(names)]
         listed = tuple(map(str, names))
         if len(listed) != self.classes:
-            raise DataError(f"names has {len(listed)} entries, but the network has {self.classes} classes")
+            raise DataError(
+                f"names has {len(listed)} entries, but the network has {self.classes} classes"
+            )
         return listed
 
     # ---- What it is ----
@@ -132,19 +160,48 @@ class Network:
 
     def __repr__(self) -> str:
         channels, height, width = self.input_shape
-        return (f"<Network {os.fsdecode(self._cfg_path)}: {width}x{height}x{channels}, "
-                f"{self._info['layer_count']} layers, {self.classes} classes>")
+        return (
+            f"<Network {os.fsdecode(self._cfg_path)}: {width}x{height}x{channels}, "
+            f"{self._info['layer_count']} layers, {self.classes} classes>"
+        )
 
     # ---- Running it ----
 
     @overload
-    def detect(self, image: ImageLike, threshold: float = ..., nms: float = ..., *, color: Color = ...,
-               across_classes: bool = ..., clip: bool = ..., tree_threshold: float = ...) -> Detections: ...
+    def detect(
+        self,
+        image: ImageLike,
+        threshold: float = ...,
+        nms: float = ...,
+        *,
+        color: Color = ...,
+        across_classes: bool = ...,
+        clip: bool = ...,
+        tree_threshold: float = ...,
+    ) -> Detections: ...
     @overload
-    def detect(self, image: list[Any] | tuple[ImageLike, ...], threshold: float = ..., nms: float = ..., *, color: Color = ...,
-               across_classes: bool = ..., clip: bool = ..., tree_threshold: float = ...) -> list[Detections]: ...
-    def detect(self, image: Any, threshold: float = 0.25, nms: float = 0.45, *, color: Color = "bgr",
-               across_classes: bool = False, clip: bool = True, tree_threshold: float = 0.5) -> Detections | list[Detections]:
+    def detect(
+        self,
+        image: list[Any] | tuple[ImageLike, ...],
+        threshold: float = ...,
+        nms: float = ...,
+        *,
+        color: Color = ...,
+        across_classes: bool = ...,
+        clip: bool = ...,
+        tree_threshold: float = ...,
+    ) -> list[Detections]: ...
+    def detect(
+        self,
+        image: Any,
+        threshold: float = 0.25,
+        nms: float = 0.45,
+        *,
+        color: Color = "bgr",
+        across_classes: bool = False,
+        clip: bool = True,
+        tree_threshold: float = 0.5,
+    ) -> Detections | list[Detections]:
         """Find objects in an image, or in each of a list.
 
         Boxes that score above `threshold` are kept, unless a better one of the same class (of any
@@ -155,15 +212,32 @@ class Network:
 
         def detect_one(source: ImageLike, threads: int) -> Detections:
             picture = self._image(source, color)
-            found = native.detect(picture._pixels, threshold, nms, tree_threshold, across_classes, not clip, state, threads)
+            found = native.detect(
+                picture._pixels,
+                threshold,
+                nms,
+                tree_threshold,
+                across_classes,
+                not clip,
+                state,
+                threads,
+            )
             is_file = isinstance(source, str | os.PathLike)
-            return Detections(*found, self.names, os.path.abspath(source) if many and is_file else picture)  # type: ignore[arg-type]
+            return Detections(
+                *found, self.names, os.path.abspath(source) if many and is_file else picture
+            )  # type: ignore[arg-type]
 
         return self._map(detect_one, image) if many else detect_one(image, 0)
 
-    def _map(self, run: Callable[[ImageLike, int], Detections], images: Sequence[ImageLike]) -> list[Detections]:
+    def _map(
+        self, run: Callable[[ImageLike, int], Detections], images: Sequence[ImageLike]
+    ) -> list[Detections]:
         """Give each core whole images, decoding included; those left over get all cores in turn."""
-        apart = 0 if self._info["is_recurrent"] or self.threads == 1 else len(images) // self.threads * self.threads
+        apart = (
+            0
+            if self._info["is_recurrent"] or self.threads == 1
+            else len(images) // self.threads * self.threads
+        )
         pool = ThreadPoolExecutor(self.threads)
         try:
             results = list(pool.map(lambda image: run(image, 1), images[:apart]))
@@ -171,12 +245,20 @@ class Network:
             pool.shutdown(cancel_futures=True)
         return results + [run(image, 0) for image in images[apart:]]
 
-    def classify(self, image: ImageLike, top: int = 5, *, color: Color = "bgr") -> list[tuple[str, float]]:
+    def classify(
+        self, image: ImageLike, top: int = 5, *, color: Color = "bgr"
+    ) -> list[tuple[str, float]]:
         """Give the `top` likeliest classes as (label, score), best first."""
-        best = self._native.classify(self._image(image, color)._pixels, min(positive(top, "top"), self.classes), self._state())
+        best = self._native.classify(
+            self._image(image, color)._pixels,
+            min(positive(top, "top"), self.classes),
+            self._state(),
+        )
         return [(self.names[class_id], score) for class_id, score in best]
 
-    def forward(self, x: ArrayLike, layers: Iterable[int] | None = None) -> list[NDArray[np.float32]]:
+    def forward(
+        self, x: ArrayLike, layers: Iterable[int] | None = None
+    ) -> list[NDArray[np.float32]]:
         """Run N,C,H,W floats, RGB from 0 to 1, and give N,C,H,W outputs.
 
         They are those of `layers`, or else of each detection head, or else of the last layer.
@@ -187,8 +269,16 @@ class Network:
         chosen = np.array(self._layer_indices(layers), np.intc)
         return self._native.forward(rows, chosen, self._state()) if len(chosen) else []
 
-    def backward(self, x: ArrayLike, gradients: OutputGradients, layers: Iterable[int] | None = None, *,
-                 training: bool = False, steps: int = 1, seed: int = 0) -> Gradients:
+    def backward(
+        self,
+        x: ArrayLike,
+        gradients: OutputGradients,
+        layers: Iterable[int] | None = None,
+        *,
+        training: bool = False,
+        steps: int = 1,
+        seed: int = 0,
+    ) -> Gradients:
         """Run `x` forward, and `gradients` of the outputs backward to the input and the parameters.
 
         The outputs are those of `forward`. `gradients` is an array for each, or a function that makes
@@ -196,7 +286,9 @@ class Network:
         dropout acts. A recurrent network reads `x` as `steps` equal parts, from a zero state.
         """
         chosen = self._native.outputs() if layers is None else self._layer_indices(layers)
-        return backward(self, self._input_rows(x), gradients, chosen, training, positive(steps, "steps"), seed)
+        return backward(
+            self, self._input_rows(x), gradients, chosen, training, positive(steps, "steps"), seed
+        )
 
     def evaluate(self, data: PathLike) -> DetectorReport | ClassifierReport:
         """Score the network on a list of labelled images, or on the `valid` list of a .data file."""
@@ -206,10 +298,14 @@ class Network:
         array, shape = np.asarray(x), self.input_shape
         accepted = (shape, shape[:1]) if shape[1:] == (1, 1) else (shape,)
         if array.shape[1:] not in accepted or len(array) == 0:
-            raise ArgumentError(f"the input must have the shape (N, {', '.join(map(str, shape))}), not {array.shape}")
+            raise ArgumentError(
+                f"the input must have the shape (N, {', '.join(map(str, shape))}), not {array.shape}"
+            )
         if array.dtype.kind != "f":
-            raise ArgumentTypeError(f"the input must be floats, not {array.dtype}; detect and classify take images")
-        return np.require(array, np.float32, "CA").reshape(len(array), -1)
+            raise ArgumentTypeError(
+                f"the input must be floats, not {array.dtype}; detect and classify take images"
+            )
+        return np.require(array, np.float32, ["C", "A"]).reshape(len(array), -1)
 
     def _layer_indices(self, layers: Iterable[int]) -> list[int]:
         count, indices = self._info["layer_count"], list(map(operator.index, layers))
@@ -238,7 +334,9 @@ class Network:
 
     def save(self, path: PathLike, layers: int | None = None) -> None:
         """Write a .weights file atomically; with `layers`, a backbone of only the first so many."""
-        self._native.save(encode_path(path, "path"), None if layers is None else positive(layers, "layers"))
+        self._native.save(
+            encode_path(path, "path"), None if layers is None else positive(layers, "layers")
+        )
 
     def export_onnx(self, path: PathLike, *, decode: bool = True) -> None:
         """Write an ONNX model. A detector's gives boxes and scores, or with `decode=False` its heads."""
@@ -257,10 +355,18 @@ class Network:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        recipe = {key: self._info[key] for key in ("dialect", "weights_order", "cfg_text", "tree_text")}
-        return {"format": 1, "cfg_path": self._cfg_path, "options": self._options, "recipe": recipe,
-                "names": self._given_names, "seen": self.seen,
-                "parameters": [layer.parameters for layer in self.layers]}
+        recipe = {
+            key: self._info[key] for key in ("dialect", "weights_order", "cfg_text", "tree_text")
+        }
+        return {
+            "format": 1,
+            "cfg_path": self._cfg_path,
+            "options": self._options,
+            "recipe": recipe,
+            "names": self._given_names,
+            "seen": self.seen,
+            "parameters": [layer.parameters for layer in self.layers],
+        }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         if saved["format"] != 1:

@@ -2,8 +2,11 @@
 
 import math
 import os
+import signal
+import sys
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -43,22 +46,46 @@ class Trainer:
     over the training list lie between measurements; 0 makes none.
     """
 
-    def __init__(self, cfg: PathLike | Cfg, data: PathLike | None = None, weights: PathLike | None = None, *, resume: bool = False,
-                 max_batches: int | None = None, seed: int = 0, backup: PathLike | None = None, validate: float = 4,
-                 device: str = "auto", threads: int | None = None, dialect: Dialect | None = None) -> None:
+    def __init__(
+        self,
+        cfg: PathLike | Cfg,
+        data: PathLike | None = None,
+        weights: PathLike | None = None,
+        *,
+        resume: bool = False,
+        max_batches: int | None = None,
+        seed: int = 0,
+        backup: PathLike | None = None,
+        validate: float = 4,
+        device: str = "auto",
+        threads: int | None = None,
+        dialect: Dialect | None = None,
+    ) -> None:
         check_device(device, "fp32")
         self._cfg_path, text = cfg_source(cfg)
         self._data = data and os.path.abspath(encode_path(data, "data"))
         self._lock = threading.Lock()
         self.notes: list[str] = []
         """What it has loaded and saved, for the caller to show and clear."""
-        data_path, weights_path, folder = (None if path is None else encode_path(path, what)
-                                           for path, what in ((data, "data"), (weights, "weights"), (backup, "backup")))
+        data_path, weights_path, folder = (
+            None if path is None else encode_path(path, what)
+            for path, what in ((data, "data"), (weights, "weights"), (backup, "backup"))
+        )
         with findings(self.notes):
             self._native = _core.Trainer(
-                self._cfg_path, text, data_path, weights_path, folder, resume, seed % 2**64,
-                0 if max_batches is None else positive(max_batches, "max_batches"), validate,
-                0 if threads is None else positive(threads, "threads"), dialect_number(dialect), self.notes.append)
+                self._cfg_path,
+                text,
+                data_path,
+                weights_path,
+                folder,
+                resume,
+                seed % 2**64,
+                0 if max_batches is None else positive(max_batches, "max_batches"),
+                validate,
+                0 if threads is None else positive(threads, "threads"),
+                dialect_number(dialect),
+                self.notes.append,
+            )
         self._info = self._native.describe()
 
     @property
@@ -76,7 +103,10 @@ class Trainer:
 
     def _steps(self, first: int) -> list[Step]:
         with self._lock:
-            return [Step(*row[:5], None if math.isnan(row[5]) else row[5]) for row in self._native.history(first)]
+            return [
+                Step(*row[:5], None if math.isnan(row[5]) else row[5])
+                for row in self._native.history(first)
+            ]
 
     @property
     def network(self) -> Network:
@@ -94,30 +124,43 @@ class Trainer:
         label file. Others' are the wanted outputs, or class numbers.
         """
         arrays = (None, None, None) if images is None else self._batch(images, targets)
-        with self._lock, findings(self.notes):
+        with self._lock, findings(self.notes), _interrupt_deferred():
             self._native.step(*arrays)
         return self._steps(self.iteration - 1)[0]
 
     def _batch(self, images: ArrayLike, targets: Any) -> tuple[NDArray[np.float32] | None, ...]:
-        count, shape, floats = (self._info[key] for key in ("batch", "input_shape", "target_floats"))
+        count, shape, floats = (
+            self._info[key] for key in ("batch", "input_shape", "target_floats")
+        )
         array = np.asarray(images)
         if array.dtype.kind != "f" or targets is None:
             raise ArgumentTypeError("a batch is float images from 0 to 1, and their targets")
-        if array.shape not in ((count, *shape), (count, shape[0] if shape[1:] == (1, 1) else -1)) or len(targets) != count:
-            raise ArgumentError(f"the cfg's batch is {(count, *shape)} with {count} targets, not {array.shape} with {len(targets)}")
-        array = np.require(array, np.float32, "CA")
+        if (
+            array.shape not in ((count, *shape), (count, shape[0] if shape[1:] == (1, 1) else -1))
+            or len(targets) != count
+        ):
+            raise ArgumentError(
+                f"the cfg's batch is {(count, *shape)} with {count} targets, not {array.shape} with {len(targets)}"
+            )
+        array = np.require(array, np.float32, ["C", "A"])
         if self._info["is_detector"]:
             return array, None, _box_rows(targets)
         return array, _target_values(targets, floats), None
 
     def __iter__(self) -> Iterator[Step]:
-        while self.iteration < self._info["last_iteration"]:
-            try:
-                step = self.step()
-            except KeyboardInterrupt:  # Python raises it once the iteration is through
+        with self._saved_if_stopped():
+            while self.iteration < self._info["last_iteration"]:
+                yield self.step()
+
+    @contextmanager
+    def _saved_if_stopped(self) -> Iterator[None]:
+        """Save on Ctrl-C, on leaving the loop, and on any error that left the parameters sound."""
+        try:
+            yield
+        except BaseException:
+            if not self._native.describe()["failed"]:
                 self.save()
-                raise
-            yield step
+            raise
 
     def save(self) -> None:
         """Write the rolling checkpoint and the history now, if the run has a backup folder."""
@@ -128,11 +171,32 @@ class Trainer:
         return Path(os.fsdecode(self._native.path(file) or b""))
 
 
+@contextmanager
+def _interrupt_deferred() -> Iterator[None]:
+    """Hold Ctrl-C back until the block ends. It would otherwise strike in the image decoder, in the
+    middle of an iteration."""
+    if threading.current_thread() is not threading.main_thread() or not callable(
+        signal.getsignal(signal.SIGINT)
+    ):
+        yield
+        return
+    received: list[int] = []
+    usual = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if received:
+            signal.raise_signal(signal.SIGINT)
+
+
 def _box_rows(targets: Sequence[ArrayLike]) -> NDArray[np.float32]:
     boxes = [np.asarray(rows, np.float32) for rows in targets]
     if any(rows.size and (rows.ndim != 2 or rows.shape[1] != 5) for rows in boxes):
         raise ArgumentError("each image's boxes must be rows of class, x, y, w, h")
-    return np.concatenate([np.insert(rows.reshape(-1, 5), 0, image, axis=1) for image, rows in enumerate(boxes)])
+    return np.concatenate(
+        [np.insert(rows.reshape(-1, 5), 0, image, axis=1) for image, rows in enumerate(boxes)]
+    )
 
 
 def _target_values(targets: ArrayLike, floats: int) -> NDArray[np.float32]:
@@ -143,7 +207,7 @@ def _target_values(targets: ArrayLike, floats: int) -> NDArray[np.float32]:
         array = array[:, None] == np.arange(floats)
     if array[0].size != floats:
         raise ArgumentError(f"each target must have {floats} values, not {array[0].size}")
-    return np.require(array, np.float32, "CA")
+    return np.require(array, np.float32, ["C", "A"])
 
 
 @dataclass(frozen=True)
@@ -158,34 +222,52 @@ class Run:
         """Draw the loss and the score, and save the chart if a path is given."""
         from pydarknet.charts import draw
 
-        return draw([(step.iteration, step.loss, step.average_loss, step.score) for step in self.history], path)
+        return draw(
+            [(step.iteration, step.loss, step.average_loss, step.score) for step in self.history],
+            path,
+        )
 
 
-def train(cfg: PathLike | Cfg, data: PathLike, weights: PathLike | None = None, *, resume: bool = False, max_batches: int | None = None,
-          seed: int = 0, progress: bool = True, **options: Any) -> Run:
+def train(
+    cfg: PathLike | Cfg,
+    data: PathLike,
+    weights: PathLike | None = None,
+    *,
+    resume: bool = False,
+    max_batches: int | None = None,
+    seed: int = 0,
+    progress: bool = True,
+    **options: Any,
+) -> Run:
     """Train to the end, with a progress bar. Ctrl-C saves a checkpoint. The options are `Trainer`'s."""
     from tqdm.auto import tqdm
 
-    trainer = Trainer(cfg, data, weights, resume=resume, max_batches=max_batches, seed=seed, **options)
+    trainer = Trainer(
+        cfg, data, weights, resume=resume, max_batches=max_batches, seed=seed, **options
+    )
     if trainer.max_batches is None:
         raise ArgumentError("the cfg has no max_batches, so the training would never end; give one")
     shown: dict[str, str] = {}
-    with tqdm(total=trainer.max_batches, initial=trainer.iteration, unit="batch", disable=not progress) as bar:
-        try:
+    with tqdm(
+        total=trainer.max_batches, initial=trainer.iteration, unit="batch", disable=not progress
+    ) as bar:
+        _show_notes(trainer, bar)
+        with trainer._saved_if_stopped():
             while trainer.iteration < trainer.max_batches:
-                for note in trainer.notes:
-                    if progress and not note.startswith("Saving"):
-                        bar.write(note, bar.fp)
-                trainer.notes.clear()
                 step = trainer.step()
+                _show_notes(trainer, bar)
                 shown["loss"] = f"{step.average_loss:.4g}"
                 if step.score is not None:
                     shown["mAP" if trainer._info["is_detector"] else "top 1"] = f"{step.score:.3f}"
                 bar.set_postfix(shown, refresh=False)
                 bar.update()
-        except KeyboardInterrupt:
-            trainer.save()
-            raise
     history, final = trainer.history, trainer._path(_FINAL)
     measured = any(step.score is not None for step in history) and trainer._path(_BEST).exists()
     return Run(trainer._path(_BEST) if measured else final, final, history)
+
+
+def _show_notes(trainer: Trainer, bar: Any) -> None:
+    for note in trainer.notes:
+        if not bar.disable and not note.startswith("Saving"):
+            bar.write(note, sys.stderr)
+    trainer.notes.clear()

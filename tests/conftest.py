@@ -59,8 +59,12 @@ def tile_net(tiles):
 @pytest.fixture
 def noisy():
     """An untrained detector, which finds many overlapping boxes, and a picture for it."""
-    net = network("[conv] filters=16 size=3 stride=2 pad=1 batch_normalize=1 activation=leaky "
-                  "[conv] filters=32 size=3 pad=1 activation=mish [maxpool] size=2 stride=2 "
-                  "[conv] filters=14 activation=linear [yolo] num=2 classes=2 anchors=10,14,20,12", (48, 32), 3)
+    net = network(
+        "[conv] filters=16 size=3 stride=2 pad=1 batch_normalize=1 activation=leaky "
+        "[conv] filters=32 size=3 pad=1 activation=mish [maxpool] size=2 stride=2 "
+        "[conv] filters=14 activation=linear [yolo] num=2 classes=2 anchors=10,14,20,12",
+        (48, 32),
+        3,
+    )
     net.save("net.weights")
     return net, np.random.default_rng(0).integers(0, 256, (45, 70, 3), np.uint8)

@@ -17,8 +17,14 @@ TILE_BOXES = [[64, 64, 128, 128], [256, 64, 320, 128], [128, 192, 192, 256]]
 
 
 def darknet(*words, status=0, stdin="", program=(BINARY,), env=None):
-    done = subprocess.run([*program, *map(str, words)], input=stdin, capture_output=True, text=True, errors="replace",
-                          env={**os.environ, **(env or {})})
+    done = subprocess.run(
+        [*program, *map(str, words)],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env={**os.environ, **(env or {})},
+    )
     assert done.returncode == status, done.stderr
     return done
 
@@ -54,7 +60,9 @@ def set_header(path, major, minor, revision, seen=0):
     """Rewrite the header of a file that we saved."""
     body = Path(path).read_bytes()[20:]
     wide = major * 10 + minor >= 2 and major < 1000 and minor < 1000
-    Path(path).write_bytes(struct.pack("<iiiq" if wide else "<iiii", major, minor, revision, seen) + body)
+    Path(path).write_bytes(
+        struct.pack("<iiiq" if wide else "<iiii", major, minor, revision, seen) + body
+    )
 
 
 def assert_same_detections(first, second):
@@ -79,14 +87,25 @@ def loss_and_delta(head, x, targets, stride=1, dialect=None, early=False):
     count, channels, height, width = x.shape
     # [region] pulls its boxes to the anchors for 12800 images. Steps without an update pass those.
     waits = 0 if early or "[region]" not in head else 12800 // count
-    layers = f"[local] filters={channels} stride={stride} activation=linear dont_update={waits} {head}"
-    cfg = write_cfg(layers, (width * stride, height * stride), count, net=f"batch={count} learning_rate={count} decay=0")
+    layers = (
+        f"[local] filters={channels} stride={stride} activation=linear dont_update={waits} {head}"
+    )
+    cfg = write_cfg(
+        layers,
+        (width * stride, height * stride),
+        count,
+        net=f"batch={count} learning_rate={count} decay=0",
+    )
     start = pydarknet.Network(cfg, dialect=dialect)
     weights = x.transpose(2, 3, 1, 0).reshape(start.layers[0].weights.shape)
     start.layers[0].weights = weights
     start.save("start.weights")
     trainer = pydarknet.Trainer(cfg, None, "start.weights", dialect=dialect)
-    images = np.ascontiguousarray(np.broadcast_to(np.eye(count, dtype=np.float32)[..., None, None], (count, *start.input_shape)))
+    images = np.ascontiguousarray(
+        np.broadcast_to(
+            np.eye(count, dtype=np.float32)[..., None, None], (count, *start.input_shape)
+        )
+    )
     for _ in range(waits + 1):
         step = trainer.step(images, targets)
     moved = trainer.network.layers[0].weights - weights

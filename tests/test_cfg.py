@@ -47,7 +47,12 @@ def test_cfg_as_people_save_it(form, tiles, tile_net):
 @pytest.mark.parametrize("form", SAVED_FORMS)
 def test_names_and_data_as_people_save_them(form, tiles):
     rewrite("tiles.names", SAVED_FORMS[form])
-    rewrite("tiles.data", lambda text: SAVED_FORMS[form](text.replace("names =", "NAMES=").replace("\n", "  # why\n")))
+    rewrite(
+        "tiles.data",
+        lambda text: SAVED_FORMS[form](
+            text.replace("names =", "NAMES=").replace("\n", "  # why\n")
+        ),
+    )
     assert pydarknet.load(*TILE_FILES[:2], "tiles.data").names == ("red", "green", "blue")
 
 
@@ -67,11 +72,15 @@ def test_without_names_classes_are_numbers(tiles):
     assert Network(pydarknet.models.yolov3_tiny()).names[:2] == ("0", "1")
 
 
-@pytest.mark.parametrize(("contents", "message"), [
-    (b"red\ngreen\n", "tiles.names has 2 names, but the network has 3 classes"),
-    (b"a\nb\nc\nd\n", "has 4 names"),
-    ("red\ngr\u00fcn\nblue".encode("latin-1"), "tiles.names:2: .*UTF-8"),
-    ("red\ngreen\nblue".encode("utf-16"), "tiles.names is not UTF-8 text")])
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (b"red\ngreen\n", "tiles.names has 2 names, but the network has 3 classes"),
+        (b"a\nb\nc\nd\n", "has 4 names"),
+        ("red\ngr\u00fcn\nblue".encode("latin-1"), "tiles.names:2: .*UTF-8"),
+        ("red\ngreen\nblue".encode("utf-16"), "tiles.names is not UTF-8 text"),
+    ],
+)
 def test_bad_names(contents, message, tiles):
     Path("tiles.names").write_bytes(contents)
     with pytest.raises(DataError, match=message):
@@ -94,7 +103,10 @@ def test_paths_are_tried_from_here_and_then_beside_the_file(tiles):
     folder.mkdir()
     data = folder / "my.data"
     data.write_text("names = my names#2.txt\n")
-    with pytest.raises(pydarknet.NotFoundError, match=re.escape(f"my.data:1: cannot find my names#2.txt, nor {folder}/my names#2.txt")):
+    with pytest.raises(
+        pydarknet.NotFoundError,
+        match=re.escape(f"my.data:1: cannot find my names#2.txt, nor {folder}/my names#2.txt"),
+    ):
         pydarknet.load(*TILE_FILES[:2], data)
     (folder / "my names#2.txt").write_text("a\nb\nc")
     assert pydarknet.load(*TILE_FILES[:2], data).names[0] == "a"
@@ -103,48 +115,58 @@ def test_paths_are_tried_from_here_and_then_beside_the_file(tiles):
 
 
 # write_cfg puts the first layer's heading on line 5.
-@pytest.mark.parametrize(("layers", "message"), [
-    ("", r":1: there are no layers"),
-    ("[convolution]", r":5: \[convolution\] is not a known layer type.* convolutional "),
-    ("[conv", r":5: expected a \[section\]"),
-    ("[conv] filters", r":6: expected key=value, found 'filters'"),
-    ("[conv] filters=", r":6: .*filters has no value"),
-    ("[conv] filters=1.9", r":6: .*whole number, not '1.9'"),
-    ("[conv] filters=1e3", r":6: .*whole number"),
-    ("[conv] filters=0", r":6: .*from 1 to"),
-    ("[conv] stride=0", r":6: .*stride must be from 1"),
-    ("[conv] activation=leeky", r":6: .*unknown activation 'leeky'.* leaky "),
-    ("[conv] filters=6 groups=3", r":7: .*groups=3 must divide"),
-    ("[conv] size=9", r":5: .*too small"),
-    ("[conv] [conv] filters=2 share_index=0", r":8: .*share_index"),
-    ("[route]", r":5: .*needs layers="),
-    ("[empty] [route] layers=1", r":7: .*only earlier"),
-    ("[empty] [route] layers=-1,", r":7: .*ends in a comma"),
-    ("[empty] [route] layers=-1 groups=3", r":8: .*does not divide"),
-    ("[upsample] scale=0,5", r":6: .*number such as 0.5"),
-    ("[upsample] scale=nan", r":6: .*number such as 0.5"),
-    ("[empty] [conv] [sam] from=0", r":8: .*needs an input of 8 x 6 x 4"),
-    ("[conv] filters=6 [yolo] classes=1 mask=1", r":9: .*mask has 1"),
-    ("[conv] filters=6 [yolo] classes=1 num=2 mask=1 anchors=1,2", r":11: .*only 1 pairs"),
-    ("[conv] filters=6 [yolo] classes=1 nms_kind=soft", r":9: .*unknown nms_kind"),
-    ("[detection] side=2", r":5: .*set output=24"),
-    ("[reorg] extra=1 [conv]", r":7: .*needs an image"),
-    ("[maxpool] maxpool_zero_nonmax=1", r":6: .*maxpool_zero_nonmax is not supported"),
-    ("[conv_lstm] pad=1 shortcut=1", r":7: .*shortcut=1 is not supported"),
-    ("[upsample] stride=4096 [upsample] stride=4096", r":5: .*limit of 1073741824 values"),
-    ("[connected] output=16000000", r":5: .*limit of 2147483648 parameters"),
-    pytest.param("[empty] " * 10001, "limit of 10000 layers", id="too many layers"),
-])
+@pytest.mark.parametrize(
+    ("layers", "message"),
+    [
+        ("", r":1: there are no layers"),
+        ("[convolution]", r":5: \[convolution\] is not a known layer type.* convolutional "),
+        ("[conv", r":5: expected a \[section\]"),
+        ("[conv] filters", r":6: expected key=value, found 'filters'"),
+        ("[conv] filters=", r":6: .*filters has no value"),
+        ("[conv] filters=1.9", r":6: .*whole number, not '1.9'"),
+        ("[conv] filters=1e3", r":6: .*whole number"),
+        ("[conv] filters=0", r":6: .*from 1 to"),
+        ("[conv] stride=0", r":6: .*stride must be from 1"),
+        ("[conv] activation=leeky", r":6: .*unknown activation 'leeky'.* leaky "),
+        ("[conv] filters=6 groups=3", r":7: .*groups=3 must divide"),
+        ("[conv] size=9", r":5: .*too small"),
+        ("[conv] [conv] filters=2 share_index=0", r":8: .*share_index"),
+        ("[route]", r":5: .*needs layers="),
+        ("[empty] [route] layers=1", r":7: .*only earlier"),
+        ("[empty] [route] layers=-1,", r":7: .*ends in a comma"),
+        ("[empty] [route] layers=-1 groups=3", r":8: .*does not divide"),
+        ("[upsample] scale=0,5", r":6: .*number such as 0.5"),
+        ("[upsample] scale=nan", r":6: .*number such as 0.5"),
+        ("[empty] [conv] [sam] from=0", r":8: .*needs an input of 8 x 6 x 4"),
+        ("[conv] filters=6 [yolo] classes=1 mask=1", r":9: .*mask has 1"),
+        ("[conv] filters=6 [yolo] classes=1 num=2 mask=1 anchors=1,2", r":11: .*only 1 pairs"),
+        ("[conv] filters=6 [yolo] classes=1 nms_kind=soft", r":9: .*unknown nms_kind"),
+        ("[detection] side=2", r":5: .*set output=24"),
+        ("[reorg] extra=1 [conv]", r":7: .*needs an image"),
+        ("[maxpool] maxpool_zero_nonmax=1", r":6: .*maxpool_zero_nonmax is not supported"),
+        ("[conv_lstm] pad=1 shortcut=1", r":7: .*shortcut=1 is not supported"),
+        ("[upsample] stride=4096 [upsample] stride=4096", r":5: .*limit of 1073741824 values"),
+        ("[connected] output=16000000", r":5: .*limit of 2147483648 parameters"),
+        pytest.param("[empty] " * 10001, "limit of 10000 layers", id="too many layers"),
+    ],
+)
 def test_bad_cfg(layers, message):
     with pytest.raises(CfgError, match="net.cfg.*" + message):
         Network(write_cfg(layers))
 
 
-@pytest.mark.parametrize(("contents", "message"), [
-    (b"[net]\ninputs=6\n[yolo]\nclasses=1\nanchors=1,2 3,4", ":5: .*commas between"),
-    (b"", "must start with"), (b"width=3\n[net]", ":1: a cfg starts with"), (b"[conv]\n", ":1: a cfg must start"),
-    (b"[net]\nwidth=3\n[conv]", "needs width, height and channels"), (b"\0\0\0\2\0\0\0", "not UTF-8 text"),
-    (b"[net]\nwidth=70000\n[conv]", ":2: .*from 0 to 65536")])
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (b"[net]\ninputs=6\n[yolo]\nclasses=1\nanchors=1,2 3,4", ":5: .*commas between"),
+        (b"", "must start with"),
+        (b"width=3\n[net]", ":1: a cfg starts with"),
+        (b"[conv]\n", ":1: a cfg must start"),
+        (b"[net]\nwidth=3\n[conv]", "needs width, height and channels"),
+        (b"\0\0\0\2\0\0\0", "not UTF-8 text"),
+        (b"[net]\nwidth=70000\n[conv]", ":2: .*from 0 to 65536"),
+    ],
+)
 def test_file_that_is_no_cfg(contents, message):
     Path("net.cfg").write_bytes(contents)
     with pytest.raises(CfgError, match=message):
@@ -178,7 +200,11 @@ def test_every_head_with_the_wrong_filters_is_listed():
     with pytest.raises(CfgError) as caught:
         Network("net.cfg")
     lines = [number for number, line in enumerate(text.splitlines(), 1) if line == "filters=255"]
-    assert re.findall(r"net.cfg:(\d+): set filters=21", str(caught.value)) == [str(line) for line in lines] != []
+    assert (
+        re.findall(r"net.cfg:(\d+): set filters=21", str(caught.value))
+        == [str(line) for line in lines]
+        != []
+    )
 
 
 def test_a_size_that_routes_cannot_join_gets_the_nearest_that_work():
@@ -192,7 +218,9 @@ def test_keys_without_effect_are_warned_of_by_line():
         net = Network(write_cfg("[conv] filters=2 filters=3 stide=2 stopbackward=1"))
     assert net.layers[0].shape == (2, 6, 8)
     assert [str(warning.message) for warning in caught] == [
-        "net.cfg:7: [conv] has filters twice; the one at line 6 counts", "net.cfg:8: [conv] has no key 'stide'; the line is ignored"]
+        "net.cfg:7: [conv] has filters twice; the one at line 6 counts",
+        "net.cfg:8: [conv] has no key 'stide'; the line is ignored",
+    ]
 
 
 @pytest.mark.parametrize("tree", ["a -1\nb 5\n", "a\n", "a -1\nb 0\nc 0\n"])
@@ -202,8 +230,10 @@ def test_bad_tree(tree):
         Network(write_cfg("[connected] output=2 [softmax] tree=t"))
 
 
-WORDS = ("[conv] [maxpool] [route] [shortcut] [upsample] [yolo] [reorg] [connected] [lstm] [softmax] filters=6 size=3 size=7 "
-         "stride=2 pad=1 groups=2 layers=-1,-2 layers=0 from=-2 classes=1 dilation=3 reverse=1 padding=5")
+WORDS = (
+    "[conv] [maxpool] [route] [shortcut] [upsample] [yolo] [reorg] [connected] [lstm] [softmax] filters=6 size=3 size=7 "
+    "stride=2 pad=1 groups=2 layers=-1,-2 layers=0 from=-2 classes=1 dilation=3 reverse=1 padding=5"
+)
 
 
 @pytest.mark.filterwarnings("ignore::pydarknet.CfgWarning")

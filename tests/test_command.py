@@ -23,14 +23,28 @@ def test_detector_test(options, tiles, tile_net):
     assert re.fullmatch(r"tiles\.png: Predicted in \d+\.\d{6} seconds\.", first)
     assert rest == LINES
     table = done.stderr.splitlines()
-    assert table[:2] == ["layer     filters    size              input                output",
-                         "    0 conv      3  1 x 1 / 1   384 x 256 x   3   ->   384 x 256 x   3  0.002 BFLOPs"]
+    assert table[:2] == [
+        "layer     filters    size              input                output",
+        "    0 conv      3  1 x 1 / 1   384 x 256 x   3   ->   384 x 256 x   3  0.002 BFLOPs",
+    ]
     assert table[-1] == "Loading weights from tiles.weights...Done!"
     assert abs(cv2.imread("predictions.jpg") - tile_net.detect(tiles).draw().astype(int)).mean() < 3
 
 
 def test_flags_stand_anywhere(tiles):
-    done = darknet("-i", 0, "detect", "-thresh", ".98", MODEL[0], "-out", "my picture", MODEL[1], "-nogpu", "tiles.png")
+    done = darknet(
+        "-i",
+        0,
+        "detect",
+        "-thresh",
+        ".98",
+        MODEL[0],
+        "-out",
+        "my picture",
+        MODEL[1],
+        "-nogpu",
+        "tiles.png",
+    )
     assert done.stdout.splitlines()[1:] == ["0: 99%", "1: 99%"]
     assert Path("my picture.jpg").exists() and not Path("predictions.jpg").exists()
 
@@ -39,25 +53,53 @@ def test_coco_names_only_where_they_fit(tiles):
     net = network("[avgpool] [conv] filters=85 activation=linear [yolo] classes=80", channels=3)
     net.layers[1].biases = [0, 0, 0, 0, 9, *[-9] * 16, 9, *[-9] * 63]
     net.save("net.weights")
-    assert darknet("detect", "net.cfg", "net.weights", "tiles.png").stdout.splitlines()[1:] == ["dog: 100%"]
+    assert darknet("detect", "net.cfg", "net.weights", "tiles.png").stdout.splitlines()[1:] == [
+        "dog: 100%"
+    ]
     os.mkdir("cfg")
     shutil.copy("tiles.data", "cfg/coco.data")
     assert darknet("detect", *MODEL, "tiles.png").stdout.splitlines()[1:] == LINES
-    assert darknet("detect", "net.cfg", "net.weights", "tiles.png").stdout.splitlines()[1:] == ["dog: 100%"]
-    assert "3 names, but the network has 80" in darknet("detector", "test", "tiles.data", "net.cfg", "net.weights", "tiles.png", status=1).stderr
+    assert darknet("detect", "net.cfg", "net.weights", "tiles.png").stdout.splitlines()[1:] == [
+        "dog: 100%"
+    ]
+    assert (
+        "3 names, but the network has 80"
+        in darknet(
+            "detector", "test", "tiles.data", "net.cfg", "net.weights", "tiles.png", status=1
+        ).stderr
+    )
 
 
 def test_paths_from_stdin_go_on_after_a_bad_one(tiles):
-    odd = "a \"b\" \\ & $(c) " + "long" * 50 + "\u72ac.png"
+    odd = 'a "b" \\ & $(c) ' + "long" * 50 + "\u72ac.png"
     shutil.copy("tiles.png", odd)
     Path("tiles.names").write_text('"red"\\\ngre\ten\n\u9752\n', encoding="utf-8")
-    done = darknet("detector", "test", "tiles.data", *MODEL, "-out", "found.json", stdin=f"\ufefftiles.png\r\n\nnowhere.png\n{odd}", status=1)
-    assert done.stdout.startswith("Enter Image Path: tiles.png: Predicted") and done.stdout.endswith("Enter Image Path: ")
+    done = darknet(
+        "detector",
+        "test",
+        "tiles.data",
+        *MODEL,
+        "-out",
+        "found.json",
+        stdin=f"\ufefftiles.png\r\n\nnowhere.png\n{odd}",
+        status=1,
+    )
+    assert done.stdout.startswith(
+        "Enter Image Path: tiles.png: Predicted"
+    ) and done.stdout.endswith("Enter Image Path: ")
     assert "cannot open nowhere.png" in done.stderr
     frames = json.loads(Path("found.json").read_text(encoding="utf-8"))
-    assert [(frame["frame_id"], frame["filename"]) for frame in frames] == [(1, "tiles.png"), (2, odd)]
+    assert [(frame["frame_id"], frame["filename"]) for frame in frames] == [
+        (1, "tiles.png"),
+        (2, odd),
+    ]
     assert [found["name"] for found in frames[1]["objects"]] == ['"red"\\', "gre\ten", "\u9752"]
-    assert frames[0]["objects"][0]["relative_coordinates"] == {"center_x": 0.25, "center_y": 0.375, "width": 0.166667, "height": 0.25}
+    assert frames[0]["objects"][0]["relative_coordinates"] == {
+        "center_x": 0.25,
+        "center_y": 0.375,
+        "width": 0.166667,
+        "height": 0.25,
+    }
 
 
 def test_a_failed_run_keeps_an_earlier_json_file(tiles):
@@ -67,7 +109,9 @@ def test_a_failed_run_keeps_an_earlier_json_file(tiles):
 
 
 def test_positions_are_listed_from_left_to_right(tiles):
-    lines = darknet("detect", *MODEL, "tiles.png", "-names", "tiles.names", "-ext_output", "-dont_show").stdout.splitlines()
+    lines = darknet(
+        "detect", *MODEL, "tiles.png", "-names", "tiles.names", "-ext_output", "-dont_show"
+    ).stdout.splitlines()
     assert lines[0].endswith(" milli-seconds.")
     assert lines[1] == "red: 99%\t(left_x:   64   top_y:   64   width:   64   height:   64)"
     assert [line.split(":")[0] for line in lines[1:]] == ["red", "blue", "green"]
@@ -81,16 +125,29 @@ def test_classifier(tiles):
     done = darknet("classifier", "predict", "tiles.data", "net.cfg", "net.weights", "tiles.png")
     assert done.stdout.splitlines() == expected[:2]
     assert "tiles.png: Predicted in" in done.stderr
-    assert darknet("classify", "net.cfg", "net.weights", "tiles.png", "-names", "tiles.names").stdout.splitlines() == expected
+    assert (
+        darknet(
+            "classify", "net.cfg", "net.weights", "tiles.png", "-names", "tiles.names"
+        ).stdout.splitlines()
+        == expected
+    )
 
 
 def test_ops_and_speed():
     pydarknet.models.yolov3_tiny().save("net.cfg")
-    assert darknet("ops", "net.cfg").stdout == "Floating Point Operations: 5564961792\nFloating Point Operations: 5.56 Bn\n"
+    assert (
+        darknet("ops", "net.cfg").stdout
+        == "Floating Point Operations: 5564961792\nFloating Point Operations: 5.56 Bn\n"
+    )
     printed = darknet("speed", "net.cfg", 2, "-size", "64x32").stdout
-    assert re.search(r"^ +0  convolutional +64 x +32 x +16 +[\d.]+ +[\d.]+% +[\d.]+$", printed, re.MULTILINE)
-    assert re.search(r"\n\n2 evals, [\d.]+ Seconds\nFloating Point Operations: 0.07 Bn\nFLOPS: [\d.]+ Bn\n"
-                     r"Speed: [\d.]+ sec/eval\nSpeed: [\d.]+ Hz\n$", printed)
+    assert re.search(
+        r"^ +0  convolutional +64 x +32 x +16 +[\d.]+ +[\d.]+% +[\d.]+$", printed, re.MULTILINE
+    )
+    assert re.search(
+        r"\n\n2 evals, [\d.]+ Seconds\nFloating Point Operations: 0.07 Bn\nFLOPS: [\d.]+ Bn\n"
+        r"Speed: [\d.]+ sec/eval\nSpeed: [\d.]+ Hz\n$",
+        printed,
+    )
 
 
 def test_help():
@@ -102,17 +159,34 @@ def test_help():
     assert pydarknet.__version__ in darknet("--version").stdout
 
 
-@pytest.mark.parametrize(("words", "message"), [
-    ((), "usage: darknet <function>"), (("frobnicate",), "Not an option: frobnicate"), (("detector", "tset"), "Not an option: detector tset"),
-    (("detect", "a"), "needs CFG WEIGHTS [IMAGE]"), (("ops", "a", "b"), "unexpected argument 'b'"),
-    (("detect", *MODEL, "-tresh", "1"), "no flag -tresh"), (("detect", *MODEL, "-thresh"), "needs a value"),
-    (("detect", *MODEL, "-thresh", "0,5"), "number such as 0.5"), (("detect", *MODEL, "tiles.png", "-thresh", "50"), "from 0 to 1"),
-    (("speed", "tiles.cfg", "-size", "x"), "-size must be a whole number")])
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ((), "usage: darknet <function>"),
+        (("frobnicate",), "Not an option: frobnicate"),
+        (("detector", "tset"), "Not an option: detector tset"),
+        (("detect", "a"), "needs CFG WEIGHTS [IMAGE]"),
+        (("ops", "a", "b"), "unexpected argument 'b'"),
+        (("detect", *MODEL, "-tresh", "1"), "no flag -tresh"),
+        (("detect", *MODEL, "-thresh"), "needs a value"),
+        (("detect", *MODEL, "-thresh", "0,5"), "number such as 0.5"),
+        (("detect", *MODEL, "tiles.png", "-thresh", "50"), "from 0 to 1"),
+        (("speed", "tiles.cfg", "-size", "x"), "-size must be a whole number"),
+    ],
+)
 def test_bad_command_lines(words, message, tiles):
     assert message in darknet(*words, status=2).stderr
 
 
-@pytest.mark.parametrize("words", [("detect", "nowhere.cfg", "tiles.weights"), ("detect", "tiles.cfg", "nowhere.weights"),
-    ("detector", "test", "nowhere.data", *MODEL), ("detect", *MODEL, "tiles.png", "-out", "nowhere/a"), ("export", "nowhere.cfg", "a", "b")])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("detect", "nowhere.cfg", "tiles.weights"),
+        ("detect", "tiles.cfg", "nowhere.weights"),
+        ("detector", "test", "nowhere.data", *MODEL),
+        ("detect", *MODEL, "tiles.png", "-out", "nowhere/a"),
+        ("export", "nowhere.cfg", "a", "b"),
+    ],
+)
 def test_missing_files_fail(words, tiles):
     assert re.search("darknet: cannot (open|write) nowhere", darknet(*words, status=1).stderr)

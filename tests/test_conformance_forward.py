@@ -30,10 +30,14 @@ def check_boxes(case, net):
     for earlier in reference_data.seeded().inputs(case)[:-1]:
         net.forward(earlier[None])
     lowest = min(box[1] for box in case["boxes"])
-    found = net.detect(x.transpose(1, 2, 0), max(0, min(lowest, 1) - 0.01), 0, color="rgb", clip=False)
+    found = net.detect(
+        x.transpose(1, 2, 0), max(0, min(lowest, 1) - 0.01), 0, color="rgb", clip=False
+    )
     size = np.array([x.shape[2], x.shape[1]])
     corners = found.boxes.reshape(-1, 2, 2) / size
-    ours = np.column_stack([found.class_ids, found.scores, corners.mean(1), corners[:, 1] - corners[:, 0]])
+    ours = np.column_stack(
+        [found.class_ids, found.scores, corners.mean(1), corners[:, 1] - corners[:, 0]]
+    )
     for box in case["boxes"]:
         assert np.isclose(ours, box, rtol=2e-3, atol=1e-3).all(1).any(), box
 

@@ -39,7 +39,9 @@ def test_detector_from_python(name, fit):
         assert_matches(rows_of(net.detect(DATA / path, clip=False)), recorded[fit])
         if fit == "stretch":
             best = net.detect(DATA / path, 0.001)[:3]
-            np.testing.assert_allclose(best.scores, [row[1] for row in recorded["stretch_top3"]], atol=SCORE_TOLERANCE)
+            np.testing.assert_allclose(
+                best.scores, [row[1] for row in recorded["stretch_top3"]], atol=SCORE_TOLERANCE
+            )
 
 
 @pytest.mark.parametrize("fit", ["stretch", "letterbox"])
@@ -47,25 +49,56 @@ def test_detector_from_python(name, fit):
 def test_detector_from_the_binary(name, fit):
     images = DETECTORS[name]["images"]
     flag = "-letter_box" if fit == "letterbox" else "-no_letter_box"
-    darknet("detect", *model_files(name)[:2], "-thresh", 0.25, flag, "-out", "found.json",
-            stdin="".join(f"{DATA / path}\n" for path in images))
-    for frame, recorded in zip(json.loads(Path("found.json").read_text()), images.values(), strict=True):
+    darknet(
+        "detect",
+        *model_files(name)[:2],
+        "-thresh",
+        0.25,
+        flag,
+        "-out",
+        "found.json",
+        stdin="".join(f"{DATA / path}\n" for path in images),
+    )
+    for frame, recorded in zip(
+        json.loads(Path("found.json").read_text()), images.values(), strict=True
+    ):
         size, rows = np.array([recorded["width"], recorded["height"]]), []
         for found in frame["objects"]:
             centre, extent = np.reshape(list(found["relative_coordinates"].values()), (2, 2)) * size
-            rows.append([found["class_id"], found["confidence"], *(centre - extent / 2), *(centre + extent / 2)])
+            rows.append(
+                [
+                    found["class_id"],
+                    found["confidence"],
+                    *(centre - extent / 2),
+                    *(centre + extent / 2),
+                ]
+            )
         assert_matches(rows, recorded[fit])
 
 
 def test_classifier():
     cfg, weights, names = model_files("mnist-lenet")
     net, images = pydarknet.load(cfg, weights), RECORDED["classifiers"]["mnist-lenet"]["images"]
-    printed = darknet("classify", cfg, weights, "-names", names, "-t", 1, stdin="".join(f"{DATA / path}\n" for path in images))
+    printed = darknet(
+        "classify",
+        cfg,
+        weights,
+        "-names",
+        names,
+        "-t",
+        1,
+        stdin="".join(f"{DATA / path}\n" for path in images),
+    )
     for (path, recorded), line in zip(images.items(), printed.stdout.splitlines(), strict=False):
         scores = dict(net.classify(DATA / path, 10))
-        np.testing.assert_allclose([scores[str(k)] for k in range(10)], recorded["probabilities"], atol=1e-4)
+        np.testing.assert_allclose(
+            [scores[str(k)] for k in range(10)], recorded["probabilities"], atol=1e-4
+        )
         percent, label = line.removeprefix("Enter Image Path: ").split("%: ")
-        assert (label, float(percent)) == (str(recorded["top1"]), pytest.approx(100 * max(scores.values()), abs=0.011))
+        assert (label, float(percent)) == (
+            str(recorded["top1"]),
+            pytest.approx(100 * max(scores.values()), abs=0.011),
+        )
     assert printed.stdout.count("%") == len(images)
 
 
@@ -77,7 +110,10 @@ def test_other_runtimes_give_our_detections_from_the_export(name):
     net = pydarknet.load(*model_files(name))
     net.export_onnx("model.onnx")
     _, height, width = net.input_shape
-    pictures = [cv2.resize(cv2.imread(str(DATA / path)), (width, height)) for path in DETECTORS[name]["images"]]
+    pictures = [
+        cv2.resize(cv2.imread(str(DATA / path)), (width, height))
+        for path in DETECTORS[name]["images"]
+    ]
     batch = cv2.dnn.blobFromImages(pictures, 1 / 255, swapRB=True)
     other = cv2.dnn.readNetFromONNX("model.onnx")
     other.setInput(batch)
@@ -95,11 +131,15 @@ def test_other_runtimes_give_our_detections_from_the_export(name):
         assert compared > 0
 
 
-FAULTY_CFGS = {"cspx-p7-mish.cfg": ":2583: [yolo] mask has 16, but with num=16",
-               "cspx-p7-mish_hp.cfg": ":2351: [yolo] anchors must be numbers with commas between"}
+FAULTY_CFGS = {
+    "cspx-p7-mish.cfg": ":2583: [yolo] mask has 16, but with num=16",
+    "cspx-p7-mish_hp.cfg": ":2351: [yolo] anchors must be numbers with commas between",
+}
 
 
-@pytest.mark.parametrize("path", sorted(str(path.relative_to(DATA)) for path in DATA.glob("cfg/**/*.cfg")))
+@pytest.mark.parametrize(
+    "path", sorted(str(path.relative_to(DATA)) for path in DATA.glob("cfg/**/*.cfg"))
+)
 def test_public_cfg_builds_without_a_warning(path):
     Path("data").symlink_to(DATA / "cfg" / Path(path).parts[1] / "data")
     fault = FAULTY_CFGS.get(Path(path).name)
@@ -113,17 +153,33 @@ def test_public_cfg_builds_without_a_warning(path):
 
 @pytest.mark.parametrize("name", pydarknet.models.ALL)
 def test_our_cfg_has_the_public_layers(name):
-    public = DATA / "cfg" / ("alexeyab" if name[4:6] in ("v4", "v7") or name == "yolov3" else "original") / f"{name}.cfg"
-    ours, theirs = (pydarknet.Network(path) for path in (reference_data.ROOT / "cfg" / f"{name}.cfg", public))
-    assert (ours.input_shape, ours.parameter_count, ours.dialect) == (theirs.input_shape, theirs.parameter_count, theirs.dialect)
+    public = (
+        DATA
+        / "cfg"
+        / ("alexeyab" if name[4:6] in ("v4", "v7") or name == "yolov3" else "original")
+        / f"{name}.cfg"
+    )
+    ours, theirs = (
+        pydarknet.Network(path) for path in (reference_data.ROOT / "cfg" / f"{name}.cfg", public)
+    )
+    assert (ours.input_shape, ours.parameter_count, ours.dialect) == (
+        theirs.input_shape,
+        theirs.parameter_count,
+        theirs.dialect,
+    )
     assert [(a.type, a.shape) for a in ours.layers] == [(b.type, b.shape) for b in theirs.layers]
 
     # The same seed gives the same weights, so equal boxes show equal wiring, anchors and decoding.
     picture = np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)
     if name == "yolov3-tiny":  # its public cfg lacks the mask that its weights were trained with
         public = Path("public.cfg")
-        public.write_text((DATA / "cfg/original/yolov3-tiny.cfg").read_text().replace("0,1,2", "1,2,3"))
-    ours, theirs = (pydarknet.Network(path, size=(96, 64)) for path in (reference_data.ROOT / "cfg" / f"{name}.cfg", public))
+        public.write_text(
+            (DATA / "cfg/original/yolov3-tiny.cfg").read_text().replace("0,1,2", "1,2,3")
+        )
+    ours, theirs = (
+        pydarknet.Network(path, size=(96, 64))
+        for path in (reference_data.ROOT / "cfg" / f"{name}.cfg", public)
+    )
     if name.startswith("darknet"):
         assert ours.classify(picture) == theirs.classify(picture)
     else:

@@ -17,7 +17,9 @@ def logit(p):
 def detector(head, *boxes, **options):
     """A network of one 80 x 40 cell whose head receives these entries."""
     entries = np.concatenate(boxes)
-    net = network(f"[avgpool] [conv] filters={len(entries)} activation=linear {head}", (80, 40), 3, **options)
+    net = network(
+        f"[avgpool] [conv] filters={len(entries)} activation=linear {head}", (80, 40), 3, **options
+    )
     net.layers[1].weights = np.zeros((len(entries), 3, 1, 1))
     net.layers[1].biases = entries
     return net
@@ -26,38 +28,61 @@ def detector(head, *boxes, **options):
 def assert_found(found, *expected):
     """Each expected row is class, score, centre x, centre y, width and height."""
     corners = found.boxes.reshape(-1, 2, 2)
-    rows = np.column_stack([found.class_ids, found.scores, corners.mean(1), corners[:, 1] - corners[:, 0]])
+    rows = np.column_stack(
+        [found.class_ids, found.scores, corners.mean(1), corners[:, 1] - corners[:, 0]]
+    )
     np.testing.assert_allclose(rows, np.reshape(expected, (-1, 6)), rtol=1e-4)
 
 
 def test_yolo_gives_a_box_for_each_likely_class():
-    net = detector("[yolo] num=2 mask=1 classes=3 anchors=1,1,10,8 scale_x_y=1.2",
-                   [logit(0.75), 0, log(2), 0, logit(0.8), logit(0.5), logit(0.1), logit(0.9)])
+    net = detector(
+        "[yolo] num=2 mask=1 classes=3 anchors=1,1,10,8 scale_x_y=1.2",
+        [logit(0.75), 0, log(2), 0, logit(0.8), logit(0.5), logit(0.1), logit(0.9)],
+    )
     assert_found(net.detect(GREY), [2, 0.72, 64, 20, 20, 8], [0, 0.4, 64, 20, 20, 8])
 
 
 def test_new_coords():
-    net = detector("[yolo] classes=1 anchors=10,8 scale_x_y=2 new_coords=1", [0.4, 0.5, 0.75, 0.5, 0.8, 0.5])
+    net = detector(
+        "[yolo] classes=1 anchors=10,8 scale_x_y=2 new_coords=1", [0.4, 0.5, 0.75, 0.5, 0.8, 0.5]
+    )
     assert_found(net.detect(GREY), [0, 0.4, 24, 20, 22.5, 8])
 
 
 def test_gaussian_uncertainty_and_corner():
     u = logit(0.1)
-    net = detector("[Gaussian_yolo] classes=1 anchors=10,8 yolo_point=left_top", [0, u, 0, u, 0, u, 1, u, logit(0.8), logit(0.5)])
+    net = detector(
+        "[Gaussian_yolo] classes=1 anchors=10,8 yolo_point=left_top",
+        [0, u, 0, u, 0, u, 1, u, logit(0.8), logit(0.5)],
+    )
     assert_found(net.detect(GREY, clip=False), [0, 0.36, 45, 20 + 4 * exp(1), 10, 8 * exp(1)])
 
 
-@pytest.mark.parametrize(("keys", "dialect", "score"), [
-    ("softmax=1", None, 0.8 * 0.75), ("", "original", 0.8 * 0.75), ("", "alexeyab", 0.8 * log(3)), ("softmax=1 background=1", None, 3 / 8)])
+@pytest.mark.parametrize(
+    ("keys", "dialect", "score"),
+    [
+        ("softmax=1", None, 0.8 * 0.75),
+        ("", "original", 0.8 * 0.75),
+        ("", "alexeyab", 0.8 * log(3)),
+        ("softmax=1 background=1", None, 3 / 8),
+    ],
+)
 def test_region(keys, dialect, score):
-    net = detector(f"[region] classes=2 anchors=.5,.25 {keys}", [0, 0, 0, 0, logit(0.8), 0, log(3)], dialect=dialect)
+    net = detector(
+        f"[region] classes=2 anchors=.5,.25 {keys}",
+        [0, 0, 0, 0, logit(0.8), 0, log(3)],
+        dialect=dialect,
+    )
     assert_found(net.detect(GREY)[:1], [1, score, 40, 20, 40, 10])
 
 
 @pytest.mark.parametrize(("tree_threshold", "node"), [(0.4, 3), (0.6, 0)])
 def test_tree_descends_while_it_is_sure(tree_threshold, node):
     Path("t").write_text("animal -1\nthing -1\ncat 0\ndog 0\n")
-    net = detector("[region] classes=4 anchors=.5,.25 softmax=1 tree=t", [0, 0, 0, 0, logit(0.8), log(9), 0, 0, log(2)])
+    net = detector(
+        "[region] classes=4 anchors=.5,.25 softmax=1 tree=t",
+        [0, 0, 0, 0, logit(0.8), log(9), 0, 0, log(2)],
+    )
     assert_found(net.detect(GREY, tree_threshold=tree_threshold), [node, 0.8, 40, 20, 40, 10])
 
 
@@ -68,7 +93,9 @@ def test_tree_classifier_ranks_leaves_by_absolute_probability():
 
 
 def test_first_yolo():
-    net = detector("[detection] classes=2 side=1 num=1 coords=4 sqrt=1", [0.1, 0.9, 0.5, 0.25, 0.5, 0.5, 0.6])
+    net = detector(
+        "[detection] classes=2 side=1 num=1 coords=4 sqrt=1", [0.1, 0.9, 0.5, 0.25, 0.5, 0.5, 0.6]
+    )
     assert net.fit == "stretch"
     assert_found(net.detect(GREY), [1, 0.45, 20, 20, 20, 14.4])
 
@@ -76,12 +103,22 @@ def test_first_yolo():
 def two_boxes(keys, second_class=0):
     """20 x 20 boxes that are 6 apart: an IoU of 0.54, less a penalty for their distance."""
     classes = [[9, -9], [-9, 9]]
-    return detector(f"[yolo] num=2 classes=2 anchors=20,20,20,20 {keys}", [0, 0, 0, 0, 3, *classes[0]],
-                    [logit(46 / 80), 0, 0, 0, 2, *classes[second_class]])
+    return detector(
+        f"[yolo] num=2 classes=2 anchors=20,20,20,20 {keys}",
+        [0, 0, 0, 0, 3, *classes[0]],
+        [logit(46 / 80), 0, 0, 0, 2, *classes[second_class]],
+    )
 
 
-@pytest.mark.parametrize(("keys", "survivors"), [
-    ("", 1), ("nms_kind=greedynms", 2), ("nms_kind=diounms beta_nms=1", 1), ("nms_kind=diounms beta_nms=.3", 2)])
+@pytest.mark.parametrize(
+    ("keys", "survivors"),
+    [
+        ("", 1),
+        ("nms_kind=greedynms", 2),
+        ("nms_kind=diounms beta_nms=1", 1),
+        ("nms_kind=diounms beta_nms=.3", 2),
+    ],
+)
 def test_nms_kinds(keys, survivors):
     assert len(two_boxes(keys).detect(GREY, nms=0.48)) == survivors
 

@@ -35,12 +35,18 @@ def windows(x, size, pad, fill=0.0, dilation=1):
 
 
 def convolve(x, weights, pad=0, fill=0.0, dilation=1):
-    return np.einsum("cyxuv,fcuv->fyx", windows(x, weights.shape[-1], (pad, pad), fill, dilation), weights)
+    return np.einsum(
+        "cyxuv,fcuv->fyx", windows(x, weights.shape[-1], (pad, pad), fill, dilation), weights
+    )
 
 
 def finish(z, parameters, prefix=""):
     """Apply a block's bias or batch normalisation."""
-    p = {name.removeprefix(prefix): values[:, None, None] for name, values in parameters.items() if name.startswith(prefix)}
+    p = {
+        name.removeprefix(prefix): values[:, None, None]
+        for name, values in parameters.items()
+        if name.startswith(prefix)
+    }
     if "scales" in p:
         z = p["scales"] * (z - p["rolling_mean"]) / np.sqrt(p["rolling_variance"] + 1e-5)
     return z + p.get("biases", 0)
@@ -53,14 +59,25 @@ def block(layer, prefix, x):
 
 
 ACTIVATIONS = {
-    "linear": lambda x: x, "leaky": lambda x: np.where(x > 0, x, 0.1 * x), "revleaky": lambda x: np.where(x > 0, x, 0.1 * x),
-    "relu": lambda x: x.clip(0), "relu6": lambda x: x.clip(0, 6), "relie": lambda x: np.where(x > 0, x, 0.01 * x),
-    "logistic": sigmoid, "loggy": lambda x: 2 * sigmoid(x) - 1, "tanh": np.tanh, "hardtan": lambda x: x.clip(-1, 1),
-    "ramp": lambda x: x.clip(0) + 0.1 * x, "elu": lambda x: np.where(x >= 0, x, np.expm1(x)),
+    "linear": lambda x: x,
+    "leaky": lambda x: np.where(x > 0, x, 0.1 * x),
+    "revleaky": lambda x: np.where(x > 0, x, 0.1 * x),
+    "relu": lambda x: x.clip(0),
+    "relu6": lambda x: x.clip(0, 6),
+    "relie": lambda x: np.where(x > 0, x, 0.01 * x),
+    "logistic": sigmoid,
+    "loggy": lambda x: 2 * sigmoid(x) - 1,
+    "tanh": np.tanh,
+    "hardtan": lambda x: x.clip(-1, 1),
+    "ramp": lambda x: x.clip(0) + 0.1 * x,
+    "elu": lambda x: np.where(x >= 0, x, np.expm1(x)),
     "selu": lambda x: 1.0507 * np.where(x >= 0, x, 1.6732 * np.expm1(x)),
-    "mish": lambda x: x * np.tanh(np.logaddexp(0, x)), "swish": lambda x: x * sigmoid(x),
+    "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
+    "swish": lambda x: x * sigmoid(x),
     "normalize_channels": lambda x: x.clip(0) / (1e-4 + x.clip(0).sum(0)),
-    "normalize_channels_softmax_maxval": lambda x: np.exp(x - x.max(0)) / (1e-4 + np.exp(x - x.max(0)).sum(0)),
+    "normalize_channels_softmax_maxval": lambda x: (
+        np.exp(x - x.max(0)) / (1e-4 + np.exp(x - x.max(0)).sum(0))
+    ),
 }
 
 
@@ -73,9 +90,17 @@ def test_activation(name, scale):
 
 
 def test_convolution_with_groups_strides_and_dilation():
-    net, x, (y,) = run("[conv] filters=6 groups=2 size=3 pad=1 dilation=2 stride_x=2 batch_normalize=1", size=(9, 7))
+    net, x, (y,) = run(
+        "[conv] filters=6 groups=2 size=3 pad=1 dilation=2 stride_x=2 batch_normalize=1",
+        size=(9, 7),
+    )
     layer = net.layers[0]
-    z = np.concatenate([convolve(x[2 * g : 2 * g + 2], layer.weights[3 * g : 3 * g + 3], 2, dilation=2) for g in range(2)])
+    z = np.concatenate(
+        [
+            convolve(x[2 * g : 2 * g + 2], layer.weights[3 * g : 3 * g + 3], 2, dilation=2)
+            for g in range(2)
+        ]
+    )
     close(y, sigmoid(finish(z, layer.parameters))[:, :, ::2])
 
 
@@ -89,11 +114,16 @@ def test_binary_convolution(key):
 
 
 def test_shared_weights_blur_and_coordinates():
-    net, _, y = run("[conv] filters=4 activation=linear [conv] filters=4 activation=linear share_index=0 stride=2 antialiasing=1 "
-                    "[conv] filters=4 coordconv=1")
+    net, _, y = run(
+        "[conv] filters=4 activation=linear [conv] filters=4 activation=linear share_index=0 stride=2 antialiasing=1 "
+        "[conv] filters=4 coordconv=1"
+    )
     assert net.layers[1].weights is None
     z = finish(convolve(y[0], net.layers[0].weights), net.layers[0].parameters)
-    close(y[1], np.einsum("cyxuv,u,v->cyx", windows(z, 3, (1, 1)), *[[0.25, 0.5, 0.25]] * 2)[:, ::2, ::2])
+    close(
+        y[1],
+        np.einsum("cyxuv,u,v->cyx", windows(z, 3, (1, 1)), *[[0.25, 0.5, 0.25]] * 2)[:, ::2, ::2],
+    )
     across, down = np.meshgrid(np.arange(4) / 2 - 1, np.arange(3) * 2 / 3 - 1)
     close(y[2][:3], np.array([across, down, np.hypot(across, down)]))
 
@@ -113,7 +143,9 @@ def test_deconvolution():
     net, x, (y,) = run("[deconv] filters=3 size=4 stride=2 padding=1 activation=linear")
     z = np.zeros((3, 14, 18))
     for i, j in np.ndindex(6, 8):
-        z[:, 2 * i : 2 * i + 4, 2 * j : 2 * j + 4] += np.einsum("c,cfuv->fuv", x[:, i, j], net.layers[0].weights)
+        z[:, 2 * i : 2 * i + 4, 2 * j : 2 * j + 4] += np.einsum(
+            "c,cfuv->fuv", x[:, i, j], net.layers[0].weights
+        )
     close(y, finish(z[:, 1:-1, 1:-1], net.layers[0].parameters))
 
 
@@ -126,26 +158,43 @@ FORMULAS = {
     "[upsample] stride=3 scale=.5": lambda x: x.repeat(3, 1).repeat(3, 2) / 2,
     "[upsample] stride=-2": lambda x: x.reshape(4, 3, 2, 4, 2).sum((2, 4)),
     "[crop] crop_width=4 crop_height=3": lambda x: 2 * x[:, 1:4, 2:6] - 1,
-    "[reorg3d] stride=2": lambda x: x.reshape(4, 3, 2, 4, 2).transpose(2, 4, 0, 1, 3).reshape(16, 3, 4),
+    "[reorg3d] stride=2": lambda x: (
+        x.reshape(4, 3, 2, 4, 2).transpose(2, 4, 0, 1, 3).reshape(16, 3, 4)
+    ),
     "[reorg] stride=2": lambda x: x.reshape(6, 2, 8, 2).transpose(1, 3, 0, 2).reshape(16, 3, 4),
     "[reorg] flatten=1": lambda x: x.transpose(1, 2, 0).reshape(4, 6, 8),
     "[reorg] flatten=1 [reorg] flatten=1 reverse=1": lambda x: x,
-    "[reorg] stride=2 reverse=1": lambda x: x.reshape(2, 2, 6, 8).transpose(2, 0, 3, 1).reshape(1, 12, 16),
+    "[reorg] stride=2 reverse=1": lambda x: (
+        x.reshape(2, 2, 6, 8).transpose(2, 0, 3, 1).reshape(1, 12, 16)
+    ),
     "[reorg] extra=2": lambda x: np.append(x, [0, 0]).reshape(-1, 1, 1),
-    "[softmax] groups=2 temperature=2": lambda x: softmax(x.reshape(2, -1) / 2, 1).reshape(-1, 1, 1),
+    "[softmax] groups=2 temperature=2": lambda x: softmax(x.reshape(2, -1) / 2, 1).reshape(
+        -1, 1, 1
+    ),
     "[softmax] spatial=1": lambda x: softmax(x, 0),
     "[l2norm]": lambda x: x / np.linalg.norm(x, axis=0),
-    "[lrn] size=3 alpha=.1 kappa=2": lambda x: x * (2 + 0.1 * (np.tensordot(np.tri(4, k=1) - np.tri(4, k=-2), x**2, 1) - x[1] ** 2)) ** -0.75,
+    "[lrn] size=3 alpha=.1 kappa=2": lambda x: (
+        x
+        * (2 + 0.1 * (np.tensordot(np.tri(4, k=1) - np.tri(4, k=-2), x**2, 1) - x[1] ** 2)) ** -0.75
+    ),
     "[logistic] [dropout] [empty] [cost]": sigmoid,
     "[iseg] classes=1 ids=3": lambda x: np.concatenate([sigmoid(x[:1]), x[1:]]),
     "[empty] [logistic] [sam] from=0": lambda x: x * sigmoid(x),
     "[empty] [avgpool] [scale_channels] from=0": lambda x: x * x.mean((1, 2), keepdims=True),
     "[empty] [maxpool] maxpool_depth=1 [scale_channels] from=0 scale_wh=1": lambda x: x * x.max(0),
-    "[empty] [logistic] [route] layers=-1,0 groups=2 group_id=1": lambda x: np.concatenate([sigmoid(x[2:]), x[2:]]),
-    "[empty] [avgpool] [route] layers=0,1": lambda x: np.append(x, x.mean((1, 2))).reshape(-1, 1, 1),
+    "[empty] [logistic] [route] layers=-1,0 groups=2 group_id=1": lambda x: np.concatenate(
+        [sigmoid(x[2:]), x[2:]]
+    ),
+    "[empty] [avgpool] [route] layers=0,1": lambda x: np.append(x, x.mean((1, 2))).reshape(
+        -1, 1, 1
+    ),
     "[empty] [logistic] [shortcut] from=0 alpha=2 beta=3": lambda x: 2 * sigmoid(x) + 3 * x,
-    "[empty] [maxpool] stride=2 [shortcut] from=0": lambda x: x.reshape(4, 3, 2, 4, 2).max((2, 4)) + x[:, ::2, ::2],
-    "[empty] [maxpool] maxpool_depth=1 [route] layers=0 [shortcut] from=1": lambda x: np.concatenate([x[:1] + x.max(0), x[1:]]),
+    "[empty] [maxpool] stride=2 [shortcut] from=0": lambda x: (
+        x.reshape(4, 3, 2, 4, 2).max((2, 4)) + x[:, ::2, ::2]
+    ),
+    "[empty] [maxpool] maxpool_depth=1 [route] layers=0 [shortcut] from=1": lambda x: (
+        np.concatenate([x[:1] + x.max(0), x[1:]])
+    ),
 }
 
 
@@ -163,7 +212,9 @@ def test_reorg_has_darknets_scrambled_order():
 
 @pytest.mark.parametrize("normalization", ["relu", "softmax"])
 def test_weighted_shortcut(normalization):
-    net, x, y = run(f"[empty] [logistic] [l2norm] [shortcut] from=0,1 weights_type=per_channel weights_normalization={normalization}")
+    net, x, y = run(
+        f"[empty] [logistic] [l2norm] [shortcut] from=0,1 weights_type=per_channel weights_normalization={normalization}"
+    )
     w = net.layers[3].weights[:, :, None, None]
     w = w.clip(0.001) if normalization == "relu" else np.exp(w - w.max(0))
     close(y[3], (w / (1e-4 + w.sum(0)) * [y[2], x, y[1]]).sum(0))
@@ -201,10 +252,17 @@ def bottleneck_step(layer, x, h, c):
     return h, h, c
 
 
-@pytest.mark.parametrize(("layers", "step"), [
-    ("[rnn] output=5 hidden=5 activation=tanh", rnn_step), ("[crnn] output=5 hidden=5 pad=1 activation=tanh", rnn_step),
-    ("[gru] output=5 tanh=1", gru_step), ("[lstm] output=5", lstm_step), ("[conv_lstm] output=5 pad=1", lstm_step),
-    ("[conv_lstm] output=5 pad=1 peephole=1 bottleneck=1", bottleneck_step)])
+@pytest.mark.parametrize(
+    ("layers", "step"),
+    [
+        ("[rnn] output=5 hidden=5 activation=tanh", rnn_step),
+        ("[crnn] output=5 hidden=5 pad=1 activation=tanh", rnn_step),
+        ("[gru] output=5 tanh=1", gru_step),
+        ("[lstm] output=5", lstm_step),
+        ("[conv_lstm] output=5 pad=1", lstm_step),
+        ("[conv_lstm] output=5 pad=1 peephole=1 bottleneck=1", bottleneck_step),
+    ],
+)
 def test_recurrent_layer(layers, step):
     net = network(layers + " batch_normalize=1")
     h = c = np.zeros(net.layers[0].shape)

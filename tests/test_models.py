@@ -5,8 +5,18 @@ import pydarknet
 from pydarknet import models
 
 # The floats in each published .weights file.
-PUBLISHED = {"yolov2": 50983561, "yolov2-tiny": 11237145, "yolov3": 62001757, "yolov3-tiny": 8858734, "yolov3-spp": 63052381,
-             "yolov4": 64429405, "yolov4-tiny": 6062814, "yolov7-tiny": 6241885, "darknet19": 20856776, "darknet53": 41645640}
+PUBLISHED = {
+    "yolov2": 50983561,
+    "yolov2-tiny": 11237145,
+    "yolov3": 62001757,
+    "yolov3-tiny": 8858734,
+    "yolov3-spp": 63052381,
+    "yolov4": 64429405,
+    "yolov4-tiny": 6062814,
+    "yolov7-tiny": 6241885,
+    "darknet19": 20856776,
+    "darknet53": 41645640,
+}
 
 
 @pytest.mark.parametrize("name", models.ALL)
@@ -16,7 +26,9 @@ def test_cfg_file_is_current_and_fits_the_published_weights(name):
     assert pydarknet.Network(path).parameter_count == PUBLISHED[name]
 
 
-@pytest.mark.parametrize("name", ["yolov2-tiny", "yolov3-tiny", "yolov4-tiny", "yolov7-tiny", "darknet19"])
+@pytest.mark.parametrize(
+    "name", ["yolov2-tiny", "yolov3-tiny", "yolov4-tiny", "yolov7-tiny", "darknet19"]
+)
 def test_own_classes_size_and_channels(name):
     net = pydarknet.Network(models.ALL[name](classes=3, size=(160, 96), channels=1))
     assert (net.classes, net.input_shape) == (3, (1, 96, 160))

@@ -19,14 +19,27 @@ PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])  
 
 
 def run(*words, **options):
-    done = subprocess.run([*map(str, words)], capture_output=True, text=True, env={**os.environ, "PATH": PATH}, **options)
+    done = subprocess.run(
+        [*map(str, words)],
+        capture_output=True,
+        text=True,
+        env={**os.environ, "PATH": PATH},
+        **options,
+    )
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     return done.stdout
 
 
 def build(folder, *settings, source=ROOT, targets=()):
     run("cmake", "-S", source, "-B", folder, *(f"-D{setting}" for setting in settings))
-    run("cmake", "--build", folder, "--parallel", os.cpu_count(), *(["--target", *targets] if targets else []))
+    run(
+        "cmake",
+        "--build",
+        folder,
+        "--parallel",
+        os.cpu_count(),
+        *(["--target", *targets] if targets else []),
+    )
     return folder
 
 
@@ -52,15 +65,42 @@ def library(installed):
 
 
 def test_make_gives_a_binary_that_needs_no_python(installed, library, tiles):
-    done = darknet("detect", *TILE_FILES[:2], "tiles.png", program=[installed / "darknet"], env={"PATH": "/nowhere"})
+    done = darknet(
+        "detect",
+        *TILE_FILES[:2],
+        "tiles.png",
+        program=[installed / "darknet"],
+        env={"PATH": "/nowhere"},
+    )
     assert done.stdout.splitlines()[1] == "0: 99%"
-    assert "needs Python" in darknet("export", "a", "b", "c", program=[installed / "darknet"], env={"PATH": "/nowhere"}, status=1).stderr
+    assert (
+        "needs Python"
+        in darknet(
+            "export",
+            "a",
+            "b",
+            "c",
+            program=[installed / "darknet"],
+            env={"PATH": "/nowhere"},
+            status=1,
+        ).stderr
+    )
 
 
 def test_examples_build_against_the_installed_package(installed, library, tiles, tmp_path):
-    folder = build(tmp_path / "examples", f"CMAKE_PREFIX_PATH={installed}/prefix", "CMAKE_C_FLAGS=-Wall -Wextra -Werror", source=ROOT / "examples")
-    assert run(folder / "detect", *TILE_FILES, "tiles.png").startswith("red: 99% from (64, 64) to (128, 128)\n")
-    assert run(folder / "legacy_detect", "tiles.data", *TILE_FILES[:2], "tiles.png") == "red: 99%\ngreen: 99%\nblue: 96%\n"
+    folder = build(
+        tmp_path / "examples",
+        f"CMAKE_PREFIX_PATH={installed}/prefix",
+        "CMAKE_C_FLAGS=-Wall -Wextra -Werror",
+        source=ROOT / "examples",
+    )
+    assert run(folder / "detect", *TILE_FILES, "tiles.png").startswith(
+        "red: 99% from (64, 64) to (128, 128)\n"
+    )
+    assert (
+        run(folder / "legacy_detect", "tiles.data", *TILE_FILES[:2], "tiles.png")
+        == "red: 99%\ngreen: 99%\nblue: 96%\n"
+    )
     assert Path("predictions.jpg").exists()
 
 
@@ -72,8 +112,14 @@ class Picture(ctypes.Structure):
 
 
 class Found(ctypes.Structure):
-    _fields_ = (("box", ctypes.c_float * 4), ("classes", ctypes.c_int), ("prob", FLOATS), ("mask", FLOATS),
-                ("objectness", ctypes.c_float), ("sort_class", ctypes.c_int))
+    _fields_ = (
+        ("box", ctypes.c_float * 4),
+        ("classes", ctypes.c_int),
+        ("prob", FLOATS),
+        ("mask", FLOATS),
+        ("objectness", ctypes.c_float),
+        ("sort_class", ctypes.c_int),
+    )
 
 
 class Metadata(ctypes.Structure):
@@ -83,7 +129,16 @@ class Metadata(ctypes.Structure):
 @pytest.fixture
 def old(library):
     """The library, declared as a binding of the original declares it."""
-    for name in ("network_width", "network_height", "cuda_set_device", "make_image", "make_network_boxes", "free_ptrs", "reset_rnn", "rgbgr_image"):
+    for name in (
+        "network_width",
+        "network_height",
+        "cuda_set_device",
+        "make_image",
+        "make_network_boxes",
+        "free_ptrs",
+        "reset_rnn",
+        "rgbgr_image",
+    ):
         getattr(library, name)
     library.load_network.restype = type("Handle", (ctypes.c_void_p,), {})
     library.get_metadata.restype = Metadata
@@ -96,9 +151,13 @@ def old(library):
 def old_detect(old, net, picture, suppress, threshold=0.25):
     count, number = ctypes.c_int(), ctypes.c_float
     old.network_predict_image(net, picture)
-    boxes = old.get_network_boxes(net, picture.w, picture.h, number(threshold), number(0.5), None, 0, ctypes.byref(count))
+    boxes = old.get_network_boxes(
+        net, picture.w, picture.h, number(threshold), number(0.5), None, 0, ctypes.byref(count)
+    )
     suppress(boxes, count, 2, number(0.45))
-    rows = [(one.prob[k], k, *one.box) for one in boxes[: count.value] for k in range(2) if one.prob[k]]
+    rows = [
+        (one.prob[k], k, *one.box) for one in boxes[: count.value] for k in range(2) if one.prob[k]
+    ]
     old.free_detections(boxes, count)
     return sorted(rows, reverse=True)
 
@@ -106,14 +165,24 @@ def old_detect(old, net, picture, suppress, threshold=0.25):
 @pytest.mark.parametrize("across_classes", [False, True])
 def test_a_binding_of_the_original_gets_our_detections(across_classes, old, noisy):
     pydarknet.Image(noisy[1]).save("picture.png")
-    net, picture = old.load_network(b"net.cfg", b"net.weights", 0), old.load_image_color(b"picture.png", 0, 0)
+    net, picture = (
+        old.load_network(b"net.cfg", b"net.weights", 0),
+        old.load_image_color(b"picture.png", 0, 0),
+    )
     rows = old_detect(old, net, picture, old.do_nms_obj if across_classes else old.do_nms_sort)
-    found = pydarknet.load("net.cfg", "net.weights", letterbox=True).detect("picture.png", across_classes=across_classes, clip=False)
+    found = pydarknet.load("net.cfg", "net.weights", letterbox=True).detect(
+        "picture.png", across_classes=across_classes, clip=False
+    )
     corners = found.boxes.reshape(-1, 2, 2)
-    expected = np.column_stack([found.scores, found.class_ids, corners.mean(1), corners[:, 1] - corners[:, 0]])
+    expected = np.column_stack(
+        [found.scores, found.class_ids, corners.mean(1), corners[:, 1] - corners[:, 0]]
+    )
     assert len(rows) > 5
-    np.testing.assert_allclose(sorted(rows, key=lambda row: (row[1], round(row[2], 1), row[3])),
-                               sorted(expected, key=lambda row: (row[1], round(row[2], 1), row[3])), atol=1e-3)
+    np.testing.assert_allclose(
+        sorted(rows, key=lambda row: (row[1], round(row[2], 1), row[3])),
+        sorted(expected, key=lambda row: (row[1], round(row[2], 1), row[3])),
+        atol=1e-3,
+    )
     old.free_image(picture)
     old.free_network(net)
 
@@ -124,13 +193,22 @@ def test_old_predictions_are_planar_and_batched(old, tiles):
     x = np.random.default_rng(0).random((3, 4, 6, 8), np.float32)
     net = old.load_network(b"net.cfg", b"net.weights", 0)
     old.set_batch_network(net, 3)
-    assert old.network_predict(net, x.ctypes.data_as(FLOATS))[: 3 * 96] == ours.forward(x)[0].ravel().tolist()
+    assert (
+        old.network_predict(net, x.ctypes.data_as(FLOATS))[: 3 * 96]
+        == ours.forward(x)[0].ravel().tolist()
+    )
     metadata = old.get_metadata(b"tiles.data")
-    assert (old.network_width(net), metadata.names[: metadata.classes]) == (8, [b"red", b"green", b"blue"])
+    assert (old.network_width(net), metadata.names[: metadata.classes]) == (
+        8,
+        [b"red", b"green", b"blue"],
+    )
 
 
 def test_old_functions_survive_bad_files(old, capfd):
-    net, picture = old.load_network(b"nowhere.cfg", b"", 0), old.load_image_color(b"nowhere.jpg", 0, 0)
+    net, picture = (
+        old.load_network(b"nowhere.cfg", b"", 0),
+        old.load_image_color(b"nowhere.jpg", 0, 0),
+    )
     assert not net and not old.letterbox_image(picture, 9, 9).data
     assert old_detect(old, net, picture, old.do_nms_obj) == []
     assert old.get_metadata(b"nowhere.data").classes == 0
@@ -138,25 +216,52 @@ def test_old_functions_survive_bad_files(old, capfd):
 
 
 def test_a_binary_without_codecs_or_openmp_hands_images_to_python(tiles, tmp_path):
-    folder = build(tmp_path / "bare", "CODECS=0", "OPENMP=0", "DEBUG=1", "STRICT=1", targets=["darknet"])
-    done = darknet("detect", *TILE_FILES[:2], program=[folder / "darknet"], stdin="tiles.png\n", env={"PATH": PATH})
+    folder = build(
+        tmp_path / "bare", "CODECS=0", "OPENMP=0", "DEBUG=1", "STRICT=1", targets=["darknet"]
+    )
+    done = darknet(
+        "detect",
+        *TILE_FILES[:2],
+        program=[folder / "darknet"],
+        stdin="tiles.png\n",
+        env={"PATH": PATH},
+    )
     assert done.stdout.splitlines()[1] == "0: 99%"
-    assert "Bn" in darknet("ops", "tiles.cfg", program=[folder / "darknet"], env={"PATH": "/nowhere"}).stdout
+    assert (
+        "Bn"
+        in darknet(
+            "ops", "tiles.cfg", program=[folder / "darknet"], env={"PATH": "/nowhere"}
+        ).stdout
+    )
 
 
 def test_c_tests_and_fuzz_targets_under_sanitizers(tiles, tmp_path):
     folder = build(tmp_path / "sanitized", "TESTS=1", "STRICT=1", "SANITIZE=address,undefined")
-    assert "100% tests passed" in run("ctest", "--output-on-failure", "--parallel", os.cpu_count(), cwd=folder)
+    assert "100% tests passed" in run(
+        "ctest", "--output-on-failure", "--parallel", os.cpu_count(), cwd=folder
+    )
     targets = sorted((folder / "tests/c").glob("fuzz_*"))
     assert targets
     for target in targets:
         run(target, *TILE_FILES, "tiles.data", *(ROOT / "tests/fuzz/found").glob("*"))
 
 
-@pytest.mark.skipif(not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")), reason="needs a cross compiler and qemu-user")
+@pytest.mark.skipif(
+    not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")),
+    reason="needs a cross compiler and qemu-user",
+)
 def test_c_tests_on_neon_under_emulation(tmp_path):
     programs = [path.stem for path in (ROOT / "tests/c").glob("test_*.c")]
-    folder = build(tmp_path / "arm", "CMAKE_SYSTEM_NAME=Linux", "CMAKE_SYSTEM_PROCESSOR=aarch64", "CMAKE_C_COMPILER=aarch64-linux-gnu-gcc",
-                   "CMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu", "TESTS=1", "STRICT=1", "CODECS=0", targets=programs)
+    folder = build(
+        tmp_path / "arm",
+        "CMAKE_SYSTEM_NAME=Linux",
+        "CMAKE_SYSTEM_PROCESSOR=aarch64",
+        "CMAKE_C_COMPILER=aarch64-linux-gnu-gcc",
+        "CMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu",
+        "TESTS=1",
+        "STRICT=1",
+        "CODECS=0",
+        targets=programs,
+    )
     printed = run("ctest", "--verbose", "--parallel", os.cpu_count(), cwd=folder)
     assert "neon" in printed and "100% tests passed" in printed

@@ -61,7 +61,12 @@ def test_parameters_are_read_only_views_and_assigning_repacks():
     net = network("[conv] filters=2 activation=linear [maxpool]")
     layer, x = net.layers[0], random_input(net)
     assert np.shares_memory(layer.weights, layer.weights)
-    assert (layer.type, layer.shape, layer.scales, net.layers[1].weights) == ("convolutional", (2, 6, 8), None, None)
+    assert (layer.type, layer.shape, layer.scales, net.layers[1].weights) == (
+        "convolutional",
+        (2, 6, 8),
+        None,
+        None,
+    )
     with pytest.raises(ValueError, match="read-only"):
         layer.weights[0] = 1
     before = net.forward(x)[0]
@@ -74,7 +79,9 @@ def test_parameters_are_read_only_views_and_assigning_repacks():
 
 
 def test_seeds(noisy):
-    first, same, other = (pydarknet.Network("net.cfg", seed).layers[0].weights for seed in (4, 4, 5))
+    first, same, other = (
+        pydarknet.Network("net.cfg", seed).layers[0].weights for seed in (4, 4, 5)
+    )
     assert (first == same).all() and (first != other).any()
 
 
@@ -86,10 +93,20 @@ def test_closing(noisy):
         net.detect(noisy[1])
 
 
-@pytest.mark.parametrize(("options", "error"), [
-    ({"device": "cuda:0"}, pydarknet.DeviceError), ({"device": "tpu"}, ValueError), ({"precision": "int4"}, ValueError),
-    ({"threads": 0}, ValueError), ({"threads": 10**12}, ValueError), ({"threads": 1.5}, TypeError), ({"size": 416}, ValueError),
-    ({"size": (0, 5)}, ValueError), ({"dialect": "hank"}, ValueError)])
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [
+        ({"device": "cuda:0"}, pydarknet.DeviceError),
+        ({"device": "tpu"}, ValueError),
+        ({"precision": "int4"}, ValueError),
+        ({"threads": 0}, ValueError),
+        ({"threads": 10**12}, ValueError),
+        ({"threads": 1.5}, TypeError),
+        ({"size": 416}, ValueError),
+        ({"size": (0, 5)}, ValueError),
+        ({"dialect": "hank"}, ValueError),
+    ],
+)
 def test_bad_options(options, error, noisy):
     with pytest.raises(error) as caught:
         pydarknet.load("net.cfg", "net.weights", **options)
@@ -98,10 +115,13 @@ def test_bad_options(options, error, noisy):
 
 def test_bad_calls(noisy, monkeypatch):
     net, picture = noisy
-    for call, message in [(lambda: net.detect(picture, 50), "from 0 to 1"), (lambda: net.classify(picture), "use detect"),
-                          (lambda: network("[avgpool]").detect(picture), "use classify"),
-                          (lambda: net.forward(np.zeros((1, 3, 48, 32))), r"\(N, 3, 32, 48\)"),
-                          (lambda: net.forward(random_input(net), layers=[5]), "no layer 5")]:
+    for call, message in [
+        (lambda: net.detect(picture, 50), "from 0 to 1"),
+        (lambda: net.classify(picture), "use detect"),
+        (lambda: network("[avgpool]").detect(picture), "use classify"),
+        (lambda: net.forward(np.zeros((1, 3, 48, 32))), r"\(N, 3, 32, 48\)"),
+        (lambda: net.forward(random_input(net), layers=[5]), "no layer 5"),
+    ]:
         with pytest.raises(ArgumentError, match=message):
             call()
     monkeypatch.setenv("DARKNET_ISA", "mmx")
@@ -109,15 +129,21 @@ def test_bad_calls(noisy, monkeypatch):
         network("[avgpool]")
 
 
-def test_results_do_not_depend_on_the_threads_and_barely_on_the_instruction_set(noisy, instruction_sets, monkeypatch):
+def test_results_do_not_depend_on_the_threads_and_barely_on_the_instruction_set(
+    noisy, instruction_sets, monkeypatch
+):
     net, picture = noisy
     for threads in (1, 3, 16):
-        assert list(pydarknet.load("net.cfg", "net.weights", threads=threads).detect(picture)) == list(net.detect(picture))
+        assert list(
+            pydarknet.load("net.cfg", "net.weights", threads=threads).detect(picture)
+        ) == list(net.detect(picture))
     for isa in instruction_sets:
         monkeypatch.setenv("DARKNET_ISA", isa)
         other = pydarknet.load("net.cfg", "net.weights")
         assert f"{isa} kernels" in other.summary()
-        np.testing.assert_allclose(other.forward(random_input(net))[0], net.forward(random_input(net))[0], atol=1e-4)
+        np.testing.assert_allclose(
+            other.forward(random_input(net))[0], net.forward(random_input(net))[0], atol=1e-4
+        )
 
 
 def test_eight_threads_get_the_single_threaded_results(noisy):
@@ -137,7 +163,9 @@ def test_eight_threads_get_the_single_threaded_results(noisy):
 def test_the_gil_is_released():
     net = network("[conv] filters=64 size=3 [conv] filters=64 size=3", (200, 200))
     x, started, order = random_input(net, 40), threading.Event(), []
-    worker = threading.Thread(target=lambda: (started.set(), net.forward(x, layers=[1]), order.append("forward")))
+    worker = threading.Thread(
+        target=lambda: (started.set(), net.forward(x, layers=[1]), order.append("forward"))
+    )
     interval = sys.getswitchinterval()
     sys.setswitchinterval(100)  # so the other thread runs only when the GIL is given up
     try:
@@ -171,7 +199,8 @@ def test_a_child_forked_while_another_thread_detects(noisy):
             for _ in range(20):
                 net.detect(picture)
                 child = multiprocessing.get_context("fork").Process(
-                    target=lambda: os._exit(list(net.detect(picture)) != expected), daemon=True)
+                    target=lambda: os._exit(list(net.detect(picture)) != expected), daemon=True
+                )
                 child.start()
                 child.join(60)
                 assert child.exitcode == 0
@@ -206,7 +235,9 @@ def test_recurrent_state_is_kept_for_each_thread_and_can_be_reset():
     with pytest.raises(ArgumentError, match="another batch size"):
         net.forward(x[:1])
     net.reset_state()
-    np.testing.assert_array_equal([net.forward(x[1:])[0][0] for _ in range(2)], [first[1], second[1]])
+    np.testing.assert_array_equal(
+        [net.forward(x[1:])[0][0] for _ in range(2)], [first[1], second[1]]
+    )
 
 
 def test_yolo34py_interface(tiles):
@@ -217,19 +248,28 @@ def test_yolo34py_interface(tiles):
     assert found[0][2] == pytest.approx((32, 96, 64, 64), abs=1e-3)
 
     network("[connected] output=3 [softmax]", channels=3).save("net.weights")
-    ranked = pydarknet.Detector("net.cfg", "net.weights", 0, b"tiles.data").classify(pydarknet.Image(tiles))
+    ranked = pydarknet.Detector("net.cfg", "net.weights", 0, b"tiles.data").classify(
+        pydarknet.Image(tiles)
+    )
     assert sorted(name for name, _ in ranked) == ["blue", "green", "red"]
     assert sum(score for _, score in ranked) == pytest.approx(1)
 
 
 def test_it_prints_nothing_and_needs_no_opencv_for_arrays(tiles):
-    program = ("import sys, numpy, pydarknet; net = pydarknet.load('tiles.cfg', 'tiles.weights');"
-               "net.detect(numpy.zeros((9, 9, 3), 'uint8')).draw(); assert 'cv2' not in sys.modules")
+    program = (
+        "import sys, numpy, pydarknet; net = pydarknet.load('tiles.cfg', 'tiles.weights');"
+        "net.detect(numpy.zeros((9, 9, 3), 'uint8')).draw(); assert 'cv2' not in sys.modules"
+    )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
 
 def test_the_first_example():
-    done = subprocess.run([sys.executable, ROOT / "examples/first_detection.py"], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, ROOT / "examples/first_detection.py"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
     assert done.stdout.splitlines()[0] == "red: 99% at [64, 64, 128, 128]"
     assert Path("predictions.jpg").exists()

@@ -6,8 +6,10 @@ from helpers import darknet, network, random_input, randomized, set_header, writ
 
 import pydarknet
 
-LAYERS = ("[conv] filters=4 size=3 batch_normalize=1 activation=leaky [conv] filters=6 groups=2 size=3 pad=1 "
-          "[connected] output=5 batch_normalize=1 activation=linear")
+LAYERS = (
+    "[conv] filters=4 size=3 batch_normalize=1 activation=leaky [conv] filters=6 groups=2 size=3 pad=1 "
+    "[connected] output=5 batch_normalize=1 activation=linear"
+)
 
 
 @pytest.fixture
@@ -32,9 +34,15 @@ def test_partial(net):
     net.save("python.conv.2", layers=2)
     backbone = Path("out.conv.2").read_bytes()
     assert backbone == Path("python.conv.2").read_bytes()
-    assert backbone[12:] == bytes(8) + Path("net.weights").read_bytes()[20 : 20 + 4 * (16 + 108 + 6 + 108)]
+    assert (
+        backbone[12:]
+        == bytes(8) + Path("net.weights").read_bytes()[20 : 20 + 4 * (16 + 108 + 6 + 108)]
+    )
     darknet("partial", "net.cfg", "out.conv.2", "out.conv.1", 1)
-    assert "ends before layer 2" in darknet("partial", "net.cfg", "out.conv.2", "out.conv.3", 3, status=1).stderr
+    assert (
+        "ends before layer 2"
+        in darknet("partial", "net.cfg", "out.conv.2", "out.conv.3", 3, status=1).stderr
+    )
     assert not Path("out.conv.3").exists()
 
 
@@ -42,11 +50,16 @@ def test_average(net):
     other = randomized(pydarknet.Network("net.cfg", seed=1), seed=1)
     other.save("other.weights")
     darknet("average", "net.cfg", "out.weights", "net.weights", "other.weights")
-    for mean in (pydarknet.load("net.cfg", "out.weights"), pydarknet.average("net.cfg", ["net.weights", "other.weights"])):
+    for mean in (
+        pydarknet.load("net.cfg", "out.weights"),
+        pydarknet.average("net.cfg", ["net.weights", "other.weights"]),
+    ):
         assert mean.seen == 64
         for layer, first, second in zip(mean.layers, net.layers, other.layers, strict=True):
             for name, values in layer.parameters.items():
-                np.testing.assert_allclose(values, (first.parameters[name] + second.parameters[name]) / 2, atol=1e-7)
+                np.testing.assert_allclose(
+                    values, (first.parameters[name] + second.parameters[name]) / 2, atol=1e-7
+                )
 
 
 def test_rgbgr(net):
@@ -62,9 +75,14 @@ def test_rescale(layers):
     assert_same(apply("rescale", layers).forward((x + 1) / 2), net.forward(x))
 
 
-@pytest.mark.parametrize(("tool", "layers"), [
-    ("reset", LAYERS), ("denormalize", LAYERS.replace("batch_normalize=1", "")),
-    ("normalize", LAYERS.replace("groups=2", "groups=2 batch_normalize=1"))])
+@pytest.mark.parametrize(
+    ("tool", "layers"),
+    [
+        ("reset", LAYERS),
+        ("denormalize", LAYERS.replace("batch_normalize=1", "")),
+        ("normalize", LAYERS.replace("groups=2", "groups=2 batch_normalize=1")),
+    ],
+)
 def test_batch_normalisation_tools_keep_the_model(tool, layers, net):
     changed, x = apply(tool, layers), random_input(net)
     assert_same(changed.forward(x), net.forward(x))
@@ -73,17 +91,24 @@ def test_batch_normalisation_tools_keep_the_model(tool, layers, net):
 
 
 def test_denormalize_reaches_recurrent_and_transposed_blocks():
-    layers = "[deconv] filters=2 size=2 batch_normalize=1 [batchnorm] [gru] output=3 batch_normalize=1"
+    layers = (
+        "[deconv] filters=2 size=2 batch_normalize=1 [batchnorm] [gru] output=3 batch_normalize=1"
+    )
     net = network(layers, channels=3)
     net.save("net.weights")
     x = random_input(net)
-    assert_same(apply("denormalize", layers.replace("batch_normalize=1", "")).forward(x), net.forward(x))
+    assert_same(
+        apply("denormalize", layers.replace("batch_normalize=1", "")).forward(x), net.forward(x)
+    )
 
 
 def test_statistics_and_print(net):
     scales = net.layers[2].scales.astype(float)
     lines = darknet("statistics", "net.cfg", "net.weights").stdout.splitlines()
-    assert lines[2:4] == ["Connected Layer 2", f"Scales MSE: {np.sqrt((scales**2).mean()):.6f}, Mean: {scales.mean():.6f}, Variance: {scales.var():.6f}"]
+    assert lines[2:4] == [
+        "Connected Layer 2",
+        f"Scales MSE: {np.sqrt((scales**2).mean()):.6f}, Mean: {scales.mean():.6f}, Variance: {scales.var():.6f}",
+    ]
     printed = np.loadtxt(darknet("print", "net.cfg", "net.weights", 1).stdout.splitlines())
     np.testing.assert_allclose(printed, net.layers[1].weights.reshape(6, -1), rtol=1e-5)
 
@@ -91,7 +116,12 @@ def test_statistics_and_print(net):
 def test_oneoff_starts_each_anchor_from_the_classifier():
     classifier = network("[conv] filters=4 [conv] filters=7 [avgpool] [softmax]")
     classifier.save("net.weights")
-    darknet("oneoff", write_cfg("[conv] filters=4 [conv] filters=21 [region] num=3 classes=2"), "net.weights", "out.weights")
+    darknet(
+        "oneoff",
+        write_cfg("[conv] filters=4 [conv] filters=21 [region] num=3 classes=2"),
+        "net.weights",
+        "out.weights",
+    )
     detector = pydarknet.load("net.cfg", "out.weights")
     np.testing.assert_array_equal(detector.layers[0].weights, classifier.layers[0].weights)
     for anchor in detector.layers[1].weights.reshape(3, 7, 4, 1, 1):
@@ -101,12 +131,16 @@ def test_oneoff_starts_each_anchor_from_the_classifier():
 def test_oneoff2_loads_the_file_twice():
     single = network("[conv] filters=4")
     single.save("net.weights")
-    darknet("oneoff2", write_cfg("[conv] filters=4 [conv] filters=4"), "net.weights", "out.weights", 1)
+    darknet(
+        "oneoff2", write_cfg("[conv] filters=4 [conv] filters=4"), "net.weights", "out.weights", 1
+    )
     for layer in pydarknet.load("net.cfg", "out.weights").layers:
         np.testing.assert_array_equal(layer.weights, single.layers[0].weights)
 
 
 def test_a_tool_that_cannot_apply_writes_nothing():
     network("[conv]").save("net.weights")
-    assert "3 channels" in darknet("rgbgr", "net.cfg", "net.weights", "out.weights", status=2).stderr
+    assert (
+        "3 channels" in darknet("rgbgr", "net.cfg", "net.weights", "out.weights", status=2).stderr
+    )
     assert not Path("out.weights").exists()

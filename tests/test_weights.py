@@ -11,8 +11,10 @@ from helpers import network, random_input, set_header, write_cfg
 import pydarknet
 from pydarknet import WeightsError, load
 
-LAYERS = ("[conv] filters=4 size=3 pad=1 batch_normalize=1 [maxpool] stride=2 [conv] filters=6 [local] filters=2 "
-          "[connected] output=5 batch_normalize=1 [dropout] [gru] output=3")
+LAYERS = (
+    "[conv] filters=4 size=3 pad=1 batch_normalize=1 [maxpool] stride=2 [conv] filters=6 [local] filters=2 "
+    "[connected] output=5 batch_normalize=1 [dropout] [gru] output=3"
+)
 
 
 def saved(layers=LAYERS, **options):
@@ -30,9 +32,21 @@ def assert_same_outputs(first, second):
 def test_file_layout():
     net = saved("[conv] filters=2 batch_normalize=1 [connected] output=3 batch_normalize=1")
     conv, connected = net.layers
-    arrays = [conv.biases, conv.scales, conv.rolling_mean, conv.rolling_variance, conv.weights,
-              connected.biases, connected.weights, connected.scales, connected.rolling_mean, connected.rolling_variance]
-    assert Path("net.weights").read_bytes() == struct.pack("<iiiq", 0, 2, 0, 0) + b"".join(a.tobytes() for a in arrays)
+    arrays = [
+        conv.biases,
+        conv.scales,
+        conv.rolling_mean,
+        conv.rolling_variance,
+        conv.weights,
+        connected.biases,
+        connected.weights,
+        connected.scales,
+        connected.rolling_mean,
+        connected.rolling_variance,
+    ]
+    assert Path("net.weights").read_bytes() == struct.pack("<iiiq", 0, 2, 0, 0) + b"".join(
+        a.tobytes() for a in arrays
+    )
     assert (conv.weights.shape, connected.weights.shape) == ((2, 4, 1, 1), (3, 96))
 
 
@@ -49,14 +63,26 @@ def test_every_header_loads_and_saves_again(header):
 
 def test_very_old_files_hold_connected_weights_transposed():
     layer = saved("[connected] output=3").layers[0]
-    Path("net.weights").write_bytes(struct.pack("<fffi", 0.01, 0.9, 0.0005, 7) + layer.biases.tobytes() + layer.weights.T.tobytes())
+    Path("net.weights").write_bytes(
+        struct.pack("<fffi", 0.01, 0.9, 0.0005, 7)
+        + layer.biases.tobytes()
+        + layer.weights.T.tobytes()
+    )
     np.testing.assert_array_equal(load("net.cfg", "net.weights").layers[0].weights, layer.weights)
 
 
-@pytest.mark.parametrize(("revision", "keys", "options", "dialect", "fit"), [
-    (0, "", {}, "original", "letterbox"), (5, "", {}, "alexeyab", "stretch"), (0, "mosaic=1", {}, "alexeyab", "stretch"),
-    (5, "letter_box=1", {}, "alexeyab", "letterbox"), (5, "letter_box=1", {"letterbox": False}, "alexeyab", "stretch"),
-    (5, "", {"dialect": "original"}, "original", "letterbox"), (5, "", {"letterbox": True}, "alexeyab", "letterbox")])
+@pytest.mark.parametrize(
+    ("revision", "keys", "options", "dialect", "fit"),
+    [
+        (0, "", {}, "original", "letterbox"),
+        (5, "", {}, "alexeyab", "stretch"),
+        (0, "mosaic=1", {}, "alexeyab", "stretch"),
+        (5, "letter_box=1", {}, "alexeyab", "letterbox"),
+        (5, "letter_box=1", {"letterbox": False}, "alexeyab", "stretch"),
+        (5, "", {"dialect": "original"}, "original", "letterbox"),
+        (5, "", {"letterbox": True}, "alexeyab", "letterbox"),
+    ],
+)
 def test_dialect_and_fit(revision, keys, options, dialect, fit):
     saved("[conv] filters=6 [yolo] classes=1", net=keys)
     set_header("net.weights", 0, 2, revision)
@@ -68,7 +94,10 @@ def test_dialect_and_fit(revision, keys, options, dialect, fit):
 @pytest.mark.parametrize("dialect", ["original", "alexeyab"])
 def test_the_header_gives_the_order_of_recurrent_weights(dialect):
     net = saved("[lstm] output=3", dialect=dialect)
-    assert next(iter(net.layers[0].parameters)) == {"original": "wi.biases", "alexeyab": "wf.biases"}[dialect]
+    assert (
+        next(iter(net.layers[0].parameters))
+        == {"original": "wi.biases", "alexeyab": "wf.biases"}[dialect]
+    )
     assert_same_outputs(net, load("net.cfg", "net.weights"))
 
 
@@ -84,7 +113,15 @@ def test_every_cut_is_explained():
     whole = Path("net.weights").read_bytes()
     sizes = [4 * sum(values.size for values in layer.parameters.values()) for layer in net.layers]
     ends = 20 + np.cumsum(sizes)
-    for cut in {0, 3, 19, 20, *ends[:-1], *(ends - 1), *np.random.default_rng(0).integers(0, len(whole), 200)}:
+    for cut in {
+        0,
+        3,
+        19,
+        20,
+        *ends[:-1],
+        *(ends - 1),
+        *np.random.default_rng(0).integers(0, len(whole), 200),
+    }:
         Path("cut.weights").write_bytes(whole[:cut])
         with pytest.raises(WeightsError) as caught:
             load("net.cfg", "cut.weights")
@@ -103,13 +140,22 @@ def test_surplus_bytes(extra):
     saved()
     size = os.path.getsize("net.weights")
     os.truncate("net.weights", size + extra)
-    with pytest.raises(WeightsError, match=f"has {size + extra} bytes, but net.cfg needs {size}: it is too long"):
+    with pytest.raises(
+        WeightsError, match=f"has {size + extra} bytes, but net.cfg needs {size}: it is too long"
+    ):
         load("net.cfg", "net.weights")
 
 
-@pytest.mark.parametrize(("contents", "what"), [
-    (b"\n<!DOCTYPE html><html>Not Found</html>", "a web page"), (b"[net]\nwidth=3\n", "text"), (b"PK\3\4\0\0", "a zip"),
-    (b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"), (b"\xff\xd8\xff\xe0\0", "an image")])
+@pytest.mark.parametrize(
+    ("contents", "what"),
+    [
+        (b"\n<!DOCTYPE html><html>Not Found</html>", "a web page"),
+        (b"[net]\nwidth=3\n", "text"),
+        (b"PK\3\4\0\0", "a zip"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "a Git LFS pointer"),
+        (b"\xff\xd8\xff\xe0\0", "an image"),
+    ],
+)
 def test_other_files_are_named_for_what_they_are(contents, what):
     Path("net.weights").write_bytes(contents)
     with pytest.raises(WeightsError, match=f"net.weights is not a weights file: it is {what}"):
@@ -123,7 +169,9 @@ def test_missing_weights():
         load("net.cfg", None)
 
 
-@pytest.mark.parametrize(("name", "value"), [("weights", np.nan), ("biases", np.inf), ("rolling_variance", -1)])
+@pytest.mark.parametrize(
+    ("name", "value"), [("weights", np.nan), ("biases", np.inf), ("rolling_variance", -1)]
+)
 def test_diverged_weights(name, value):
     net = network(LAYERS)
     net.layers[4].set_parameter(name, np.full_like(net.layers[4].parameters[name], value))
@@ -142,8 +190,10 @@ def test_keys_that_would_leave_random_weights(key):
 def test_a_failed_save_keeps_the_old_file():
     saved()
     before = Path("net.weights").read_bytes()
-    program = ("import pydarknet, resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100));"
-               "pydarknet.Network('net.cfg').save('net.weights')")
+    program = (
+        "import pydarknet, resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100));"
+        "pydarknet.Network('net.cfg').save('net.weights')"
+    )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "FileError: cannot write" in done.stderr
     assert Path("net.weights").read_bytes() == before

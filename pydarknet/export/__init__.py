@@ -38,17 +38,30 @@ def to_onnx(network: "Network", decode: bool) -> bytes:
         boxes, scores, count = decode_heads(writer, heads, network.input_shape, network.classes)
         results = {"boxes": (boxes, (count, 4)), "scores": (scores, (count, network.classes))}
     else:
-        results = {f"layer{layer}": (writer.batched(values[node]), values[node].shape) for layer, node, _ in outputs}
+        results = {
+            f"layer{layer}": (writer.batched(values[node]), values[node].shape)
+            for layer, node, _ in outputs
+        }
     for name, (source, _) in results.items():
         writer.nodes.append(helper.make_node("Identity", [source], [name]))
 
     graph = helper.make_graph(
-        writer.nodes, "darknet",
+        writer.nodes,
+        "darknet",
         [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["batch", *network.input_shape])],
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape]) for name, (_, shape) in results.items()],
-        writer.initializers)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION,
-                              producer_name="pydarknet", producer_version=_core.VERSION)
+        [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])
+            for name, (_, shape) in results.items()
+        ],
+        writer.initializers,
+    )
+    model = helper.make_model(
+        graph,
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="pydarknet",
+        producer_version=_core.VERSION,
+    )
     metadata = {"names": json.dumps(network.names, ensure_ascii=False), "fit": network.fit}
     if heads:
         metadata["nms_distance_power"] = f"{heads[-1][0]['nms_distance_power']:g}"

@@ -10,7 +10,9 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 def _three_pieces(w: Writer, x: str, low: float, high: float, inner: float, outer: float) -> str:
-    return w("Add", w.affine(w("Clip", x, low, high), inner - outer, -low * inner), w("Mul", x, outer))
+    return w(
+        "Add", w.affine(w("Clip", x, low, high), inner - outer, -low * inner), w("Mul", x, outer)
+    )
 
 
 def _stair(w: Writer, x: str) -> str:

@@ -18,30 +18,59 @@ _OPERATORS = ("Add", "Sub", "Mul", "Div", "Max")  # in the order of dn_operator
 _LOWEST = float(np.finfo(np.float32).min)
 
 
-def _windowed(w: Writer, op: str, x: Value, shape: Shape, d: Details, *arrays: Any, **attributes: Any) -> str:
+def _windowed(
+    w: Writer, op: str, x: Value, shape: Shape, d: Details, *arrays: Any, **attributes: Any
+) -> str:
     """Add a convolution or pooling, padded after the image so that it has just the outputs needed."""
     axes = (d["y"], d["x"])
     before = [axis["pad"] for axis in axes]
-    after = [(count - 1) * axis["stride"] + (axis["size"] - 1) * axis["dilation"] + 1 - axis["pad"] - length
-             for axis, count, length in zip(axes, shape[1:], x.shape[1:], strict=True)]
+    after = [
+        (count - 1) * axis["stride"]
+        + (axis["size"] - 1) * axis["dilation"]
+        + 1
+        - axis["pad"]
+        - length
+        for axis, count, length in zip(axes, shape[1:], x.shape[1:], strict=True)
+    ]
     if op != "Conv" and max(before + after) >= d["y"]["size"]:
         raise ArgumentError("pooling with windows wholly in the padding cannot be exported to ONNX")
     name = x.name
     for axis, (window, excess) in enumerate(zip(axes, after, strict=True), 2):
         if -excess >= window["stride"]:
             name = w.slice(name, axis, 0, excess)
-    return w(op, name, *arrays, kernel_shape=[axis["size"] for axis in axes], strides=[axis["stride"] for axis in axes],
-             pads=before + [max(pad, 0) for pad in after], **attributes)
+    return w(
+        op,
+        name,
+        *arrays,
+        kernel_shape=[axis["size"] for axis in axes],
+        strides=[axis["stride"] for axis in axes],
+        pads=before + [max(pad, 0) for pad in after],
+        **attributes,
+    )
 
 
 def _convolution(w: Writer, x: list[Value], shape: Shape, d: Details) -> str:
     weights = d["weights"].reshape(shape[0], -1, d["y"]["size"], d["x"]["size"])
     arrays = [weights] if d["bias"] is None else [weights, d["bias"]]
-    return _windowed(w, "Conv", x[0], shape, d, *arrays, group=d["groups"], dilations=[d["y"]["dilation"], d["x"]["dilation"]])
+    return _windowed(
+        w,
+        "Conv",
+        x[0],
+        shape,
+        d,
+        *arrays,
+        group=d["groups"],
+        dilations=[d["y"]["dilation"], d["x"]["dilation"]],
+    )
 
 
 def _pool(w: Writer, x: list[Value], shape: Shape, d: Details) -> str:
-    if d["average"] and (d["y"]["size"], d["x"]["size"]) == x[0].shape[1:] and shape[1:] == (1, 1) and not d["y"]["pad"]:
+    if (
+        d["average"]
+        and (d["y"]["size"], d["x"]["size"]) == x[0].shape[1:]
+        and shape[1:] == (1, 1)
+        and not d["y"]["pad"]
+    ):
         return w("GlobalAveragePool", x[0].name)
     return _windowed(w, "AveragePool" if d["average"] else "MaxPool", x[0], shape, d)
 
@@ -66,12 +95,21 @@ def _column(d: Details, key: str) -> NDArray[np.float64]:
 def _batchnorm(w: Writer, x: list[Value], shape: Shape, d: Details) -> str:
     """As an operator of its own, runtimes fold it into the convolution before."""
     epsilon = 2.0**-10
-    return w("BatchNormalization", x[0].name, _column(d, "factor"), _column(d, "shift"), np.zeros(shape[0]),
-             np.full(shape[0], 1 - epsilon), epsilon=epsilon)
+    return w(
+        "BatchNormalization",
+        x[0].name,
+        _column(d, "factor"),
+        _column(d, "shift"),
+        np.zeros(shape[0]),
+        np.full(shape[0], 1 - epsilon),
+        epsilon=epsilon,
+    )
 
 
 def _squash(w: Writer, x: list[Value], shape: Shape, d: Details) -> str:
-    gate, scale, shift = (_column(d, key).reshape(1, -1, 1, 1) for key in ("logistic", "scale", "shift"))
+    gate, scale, shift = (
+        _column(d, key).reshape(1, -1, 1, 1) for key in ("logistic", "scale", "shift")
+    )
     plain = w.affine(x[0].name, scale * (1 - gate), shift)
     return w("Add", w("Mul", w("Sigmoid", x[0].name), scale * gate), plain) if gate.any() else plain
 
@@ -80,7 +118,11 @@ def _reduce(w: Writer, x: list[Value], shape: Shape, d: Details) -> str:
     adds = _OPERATORS[d["combine"]] == "Add"
     indices = np.arange(shape[0])[:, None] + d["offset"] + np.arange(d["count"]) * d["step"]
     members = w.take(x[0].name, 1, 4, x[0].shape[0], indices, 0.0 if adds else _LOWEST)
-    return w("ReduceSum", members, [2], keepdims=0) if adds else w("ReduceMax", members, axes=[2], keepdims=0)
+    return (
+        w("ReduceSum", members, [2], keepdims=0)
+        if adds
+        else w("ReduceMax", members, axes=[2], keepdims=0)
+    )
 
 
 def _softmax(w: Writer, x: list[Value], shape: Shape, d: Details) -> str:
@@ -100,9 +142,19 @@ def _softmax(w: Writer, x: list[Value], shape: Shape, d: Details) -> str:
 def _resample(w: Writer, x: list[Value], shape: Shape, d: Details) -> str:
     _, height, width = x[0].shape
     times = max(shape[1] // height, 1)
-    if all(d[key] == [i // times for i in range(length * times)] for key, length in (("rows", height), ("columns", width))):
-        return w("Resize", x[0].name, "", [1.0, 1.0, times, times], mode="nearest",
-                 coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+    if all(
+        d[key] == [i // times for i in range(length * times)]
+        for key, length in (("rows", height), ("columns", width))
+    ):
+        return w(
+            "Resize",
+            x[0].name,
+            "",
+            [1.0, 1.0, times, times],
+            mode="nearest",
+            coordinate_transformation_mode="asymmetric",
+            nearest_mode="floor",
+        )
     return w.take(w.take(x[0].name, 2, 4, height, d["rows"]), 3, 4, width, d["columns"])
 
 
@@ -116,16 +168,27 @@ def _gather(w: Writer, x: list[Value], shape: Shape, d: Details) -> str:
 _OPERATIONS: dict[str, Callable[[Writer, list[Value], Shape, Details], str]] = {
     "input": lambda w, x, shape, d: INPUT,
     "constant": lambda w, x, shape, d: w.constant(d["values"].reshape(1, *shape)),
-    "slice": lambda w, x, shape, d: w.slice(x[0].name, 1, d["first_channel"], d["first_channel"] + shape[0]),
+    "slice": lambda w, x, shape, d: w.slice(
+        x[0].name, 1, d["first_channel"], d["first_channel"] + shape[0]
+    ),
     "concat": lambda w, x, shape, d: w("Concat", *map(w.batched, x), axis=1),
     "unary": lambda w, x, shape, d: FUNCTIONS[d["name"]](w, x[0].name, d["a"], d["b"]),
     "binary": lambda w, x, shape, d: w(_OPERATORS[d["operator"]], x[0].name, x[1].name),
-    "convolution": _convolution, "local": _local, "batchnorm": _batchnorm, "squash": _squash, "pool": _pool,
-    "reduce": _reduce, "softmax": _softmax, "resample": _resample, "gather": _gather,
+    "convolution": _convolution,
+    "local": _local,
+    "batchnorm": _batchnorm,
+    "squash": _squash,
+    "pool": _pool,
+    "reduce": _reduce,
+    "softmax": _softmax,
+    "resample": _resample,
+    "gather": _gather,
 }
 
 
-def translate(writer: Writer, nodes: list[tuple[str, list[int], Shape, Details]], outputs: list[int]) -> dict[int, Value]:
+def translate(
+    writer: Writer, nodes: list[tuple[str, list[int], Shape, Details]], outputs: list[int]
+) -> dict[int, Value]:
     """Write the nodes that `outputs` need, and give their values by node."""
     needed = set(outputs)
     for index in reversed(range(len(nodes))):

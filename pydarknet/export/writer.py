@@ -43,7 +43,9 @@ class Writer:
     def affine(self, x: str, scale: Any, shift: Any) -> str:
         return self("Add", self("Mul", x, np.asarray(scale, float)), np.asarray(shift, float))
 
-    def take(self, x: str, axis: int, rank: int, length: int, indices: Any, fill: float = 0.0) -> str:
+    def take(
+        self, x: str, axis: int, rank: int, length: int, indices: Any, fill: float = 0.0
+    ) -> str:
         """Gather along an axis; indices outside it give `fill`."""
         indices = np.asarray(indices)
         outside = (indices < 0) | (indices >= length)

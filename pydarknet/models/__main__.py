@@ -5,7 +5,9 @@ from pathlib import Path
 
 from pydarknet.models import ALL
 
-parser = argparse.ArgumentParser("python -m pydarknet.models", description="Write every model's cfg to a folder.")
+parser = argparse.ArgumentParser(
+    "python -m pydarknet.models", description="Write every model's cfg to a folder."
+)
 parser.add_argument("folder", type=Path)
 folder = parser.parse_args().folder
 folder.mkdir(parents=True, exist_ok=True)

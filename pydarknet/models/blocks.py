@@ -2,7 +2,13 @@
 
 from pydarknet.models.builder import Cfg
 
-_DARKNET53_STAGES = ((64, 1), (128, 2), (256, 8), (512, 8), (1024, 4))  # filters and residual blocks
+_DARKNET53_STAGES = (
+    (64, 1),
+    (128, 2),
+    (256, 8),
+    (512, 8),
+    (1024, 4),
+)  # filters and residual blocks
 
 
 def alternate(cfg: Cfg, narrow: int, count: int, first_size: int = 1) -> int:

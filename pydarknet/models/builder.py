@@ -13,10 +13,22 @@ class Cfg:
     Methods that add layers give the index of the last one, for `route` and `shortcut` to name.
     """
 
-    def __init__(self, name: str, size: tuple[int, int], channels: int = 3, activation: str = "leaky", **net: Any) -> None:
+    def __init__(
+        self,
+        name: str,
+        size: tuple[int, int],
+        channels: int = 3,
+        activation: str = "leaky",
+        **net: Any,
+    ) -> None:
         self.name = name
         self.activation = activation  # of the convolutions to come
-        self.net: dict[str, Any] = {"width": size[0], "height": size[1], "channels": channels, **net}
+        self.net: dict[str, Any] = {
+            "width": size[0],
+            "height": size[1],
+            "channels": channels,
+            **net,
+        }
         self.layers: list[tuple[str, dict[str, Any]]] = []
 
     @property
@@ -29,12 +41,21 @@ class Cfg:
 
     def conv(self, filters: int, size: int = 1, stride: int = 1) -> int:
         """Add a convolution with batch normalisation."""
-        return self.add("convolutional", batch_normalize=1, filters=filters, size=size, stride=stride, pad=1,
-                        activation=self.activation)
+        return self.add(
+            "convolutional",
+            batch_normalize=1,
+            filters=filters,
+            size=size,
+            stride=stride,
+            pad=1,
+            activation=self.activation,
+        )
 
     def project(self, filters: int, activation: str = "linear") -> int:
         """Add the plain 1 x 1 convolution that comes before a head."""
-        return self.add("convolutional", filters=filters, size=1, stride=1, pad=1, activation=activation)
+        return self.add(
+            "convolutional", filters=filters, size=1, stride=1, pad=1, activation=activation
+        )
 
     def maxpool(self, size: int = 2, stride: int = 2) -> int:
         return self.add("maxpool", size=size, stride=stride)
@@ -50,7 +71,9 @@ class Cfg:
 
     def __str__(self) -> str:
         sections = [_section("[net]", self.net)]
-        sections += [_section(f"# {index}\n[{name}]", keys) for index, (name, keys) in enumerate(self.layers)]
+        sections += [
+            _section(f"# {index}\n[{name}]", keys) for index, (name, keys) in enumerate(self.layers)
+        ]
         return f"# {self.name}, written by pydarknet.models\n\n" + "\n".join(sections)
 
     def save(self, path: PathLike) -> None:

@@ -10,33 +10,109 @@ from pydarknet.models.builder import Cfg
 Size = int | tuple[int, int]
 Anchors = Sequence[Sequence[float]]
 
-_V2_ANCHORS = ((0.57273, 0.677385), (1.87446, 2.06253), (3.33843, 5.47434), (7.88282, 3.52778), (9.77052, 9.16828))
-_V3_ANCHORS = ((10, 13), (16, 30), (33, 23), (30, 61), (62, 45), (59, 119), (116, 90), (156, 198), (373, 326))
-_V4_ANCHORS = ((12, 16), (19, 36), (40, 28), (36, 75), (76, 55), (72, 146), (142, 110), (192, 243), (459, 401))
+_V2_ANCHORS = (
+    (0.57273, 0.677385),
+    (1.87446, 2.06253),
+    (3.33843, 5.47434),
+    (7.88282, 3.52778),
+    (9.77052, 9.16828),
+)
+_V3_ANCHORS = (
+    (10, 13),
+    (16, 30),
+    (33, 23),
+    (30, 61),
+    (62, 45),
+    (59, 119),
+    (116, 90),
+    (156, 198),
+    (373, 326),
+)
+_V4_ANCHORS = (
+    (12, 16),
+    (19, 36),
+    (40, 28),
+    (36, 75),
+    (76, 55),
+    (72, 146),
+    (142, 110),
+    (192, 243),
+    (459, 401),
+)
 _TINY_ANCHORS = ((10, 14), (23, 27), (37, 58), (81, 82), (135, 169), (344, 319))
 
 _V3_LOSS: dict[str, Any] = {"jitter": 0.3, "ignore_thresh": 0.7, "truth_thresh": 1}
-_V4_LOSS = {**_V3_LOSS, "iou_loss": "ciou", "iou_normalizer": 0.07, "nms_kind": "greedynms", "beta_nms": 0.6}
+_V4_LOSS = {
+    **_V3_LOSS,
+    "iou_loss": "ciou",
+    "iou_normalizer": 0.07,
+    "nms_kind": "greedynms",
+    "beta_nms": 0.6,
+}
 
 
 def _start(name: str, classes: int, size: Size, channels: int, **net: Any) -> Cfg:
     width, height = (size, size) if isinstance(size, int) else size
     if min(width, height) < 32 or width % 32 or height % 32:
-        raise ArgumentError(f"{name} needs a width and height that are multiples of 32, not {width} x {height}")
+        raise ArgumentError(
+            f"{name} needs a width and height that are multiples of 32, not {width} x {height}"
+        )
     if classes < 1 or channels < 1:
-        raise ArgumentError(f"classes and channels must be at least 1, not {classes} and {channels}")
-    return Cfg(name, (width, height), channels, **{"batch": 64, "subdivisions": 8, "momentum": 0.9, "decay": 0.0005, "burn_in": 1000, **net})
+        raise ArgumentError(
+            f"classes and channels must be at least 1, not {classes} and {channels}"
+        )
+    return Cfg(
+        name,
+        (width, height),
+        channels,
+        **{
+            "batch": 64,
+            "subdivisions": 8,
+            "momentum": 0.9,
+            "decay": 0.0005,
+            "burn_in": 1000,
+            **net,
+        },
+    )
 
 
-def _start_detector(name: str, classes: int, size: Size, channels: int, learning_rate: float = 0.001, **net: Any) -> Cfg:
+def _start_detector(
+    name: str, classes: int, size: Size, channels: int, learning_rate: float = 0.001, **net: Any
+) -> Cfg:
     batches = max(6000, 2000 * classes)
-    return _start(name, classes, size, channels, learning_rate=learning_rate, max_batches=batches, policy="steps",
-                  steps=(batches * 8 // 10, batches * 9 // 10), scales=(0.1, 0.1), saturation=1.5, exposure=1.5, hue=0.1, **net)
+    return _start(
+        name,
+        classes,
+        size,
+        channels,
+        learning_rate=learning_rate,
+        max_batches=batches,
+        policy="steps",
+        steps=(batches * 8 // 10, batches * 9 // 10),
+        scales=(0.1, 0.1),
+        saturation=1.5,
+        exposure=1.5,
+        hue=0.1,
+        **net,
+    )
 
 
 def _start_classifier(name: str, classes: int, size: Size, channels: int) -> Cfg:
-    cfg = _start(name, classes, size, channels, learning_rate=0.1, max_batches=800000, policy="poly", power=4, angle=7,
-                 aspect=0.75, saturation=0.75, exposure=0.75, hue=0.1)
+    cfg = _start(
+        name,
+        classes,
+        size,
+        channels,
+        learning_rate=0.1,
+        max_batches=800000,
+        policy="poly",
+        power=4,
+        angle=7,
+        aspect=0.75,
+        saturation=0.75,
+        exposure=0.75,
+        hue=0.1,
+    )
     cfg.net.update(min_crop=cfg.net["width"] // 2, max_crop=cfg.net["width"] * 7 // 4)
     return cfg
 
@@ -50,15 +126,39 @@ def _pairs(anchors: Anchors | None, published: Anchors) -> list[list[float]]:
 
 def _region(cfg: Cfg, classes: int, anchors: Anchors | None, jitter: float, rescore: int) -> Cfg:
     cfg.project(5 * (5 + classes))
-    cfg.add("region", anchors=_pairs(anchors, _V2_ANCHORS), num=5, classes=classes, coords=4, softmax=1, bias_match=1,
-            jitter=jitter, rescore=rescore, thresh=0.6, object_scale=5, noobject_scale=1, class_scale=1, coord_scale=1, random=1)
+    cfg.add(
+        "region",
+        anchors=_pairs(anchors, _V2_ANCHORS),
+        num=5,
+        classes=classes,
+        coords=4,
+        softmax=1,
+        bias_match=1,
+        jitter=jitter,
+        rescore=rescore,
+        thresh=0.6,
+        object_scale=5,
+        noobject_scale=1,
+        class_scale=1,
+        coord_scale=1,
+        random=1,
+    )
     return cfg
 
 
-def _yolo(cfg: Cfg, filters: int, classes: int, anchors: Anchors, first_anchor: int, **keys: Any) -> None:
+def _yolo(
+    cfg: Cfg, filters: int, classes: int, anchors: Anchors, first_anchor: int, **keys: Any
+) -> None:
     cfg.conv(filters, 3)
     cfg.project(3 * (5 + classes), "logistic" if keys.get("new_coords") else "linear")
-    cfg.add("yolo", mask=range(first_anchor, first_anchor + 3), anchors=anchors, num=len(anchors), classes=classes, **keys)
+    cfg.add(
+        "yolo",
+        mask=range(first_anchor, first_anchor + 3),
+        anchors=anchors,
+        num=len(anchors),
+        classes=classes,
+        **keys,
+    )
 
 
 def _tiny_heads(cfg: Cfg, fine: int, classes: int, anchors: Anchors | None, **keys: Any) -> Cfg:
@@ -74,7 +174,9 @@ def _tiny_heads(cfg: Cfg, fine: int, classes: int, anchors: Anchors | None, **ke
     return cfg
 
 
-def yolov2(classes: int = 80, size: Size = 608, channels: int = 3, anchors: Anchors | None = None) -> Cfg:
+def yolov2(
+    classes: int = 80, size: Size = 608, channels: int = 3, anchors: Anchors | None = None
+) -> Cfg:
     cfg = _start_detector("yolov2", classes, size, channels)
     stages = blocks.darknet19_backbone(cfg)
     cfg.conv(1024, 3)
@@ -86,7 +188,9 @@ def yolov2(classes: int = 80, size: Size = 608, channels: int = 3, anchors: Anch
     return _region(cfg, classes, anchors, jitter=0.3, rescore=1)
 
 
-def yolov2_tiny(classes: int = 80, size: Size = 416, channels: int = 3, anchors: Anchors | None = None) -> Cfg:
+def yolov2_tiny(
+    classes: int = 80, size: Size = 416, channels: int = 3, anchors: Anchors | None = None
+) -> Cfg:
     cfg = _start_detector("yolov2-tiny", classes, size, channels)
     blocks.tiny_backbone(cfg)
     cfg.conv(512, 3)
@@ -110,20 +214,32 @@ def _yolov3(cfg: Cfg, classes: int, anchors: Anchors | None, pyramid: bool) -> C
     return cfg
 
 
-def yolov3(classes: int = 80, size: Size = 416, channels: int = 3, anchors: Anchors | None = None) -> Cfg:
-    return _yolov3(_start_detector("yolov3", classes, size, channels), classes, anchors, pyramid=False)
+def yolov3(
+    classes: int = 80, size: Size = 416, channels: int = 3, anchors: Anchors | None = None
+) -> Cfg:
+    return _yolov3(
+        _start_detector("yolov3", classes, size, channels), classes, anchors, pyramid=False
+    )
 
 
-def yolov3_spp(classes: int = 80, size: Size = 608, channels: int = 3, anchors: Anchors | None = None) -> Cfg:
-    return _yolov3(_start_detector("yolov3-spp", classes, size, channels), classes, anchors, pyramid=True)
+def yolov3_spp(
+    classes: int = 80, size: Size = 608, channels: int = 3, anchors: Anchors | None = None
+) -> Cfg:
+    return _yolov3(
+        _start_detector("yolov3-spp", classes, size, channels), classes, anchors, pyramid=True
+    )
 
 
-def yolov3_tiny(classes: int = 80, size: Size = 416, channels: int = 3, anchors: Anchors | None = None) -> Cfg:
+def yolov3_tiny(
+    classes: int = 80, size: Size = 416, channels: int = 3, anchors: Anchors | None = None
+) -> Cfg:
     cfg = _start_detector("yolov3-tiny", classes, size, channels)
     return _tiny_heads(cfg, blocks.tiny_backbone(cfg), classes, anchors, **_V3_LOSS, random=1)
 
 
-def yolov4(classes: int = 80, size: Size = 608, channels: int = 3, anchors: Anchors | None = None) -> Cfg:
+def yolov4(
+    classes: int = 80, size: Size = 608, channels: int = 3, anchors: Anchors | None = None
+) -> Cfg:
     cfg = _start_detector("yolov4", classes, size, channels, 0.0013, momentum=0.949, mosaic=1)
     pairs, loss = _pairs(anchors, _V4_ANCHORS), {**_V4_LOSS, "iou_thresh": 0.213, "max_delta": 5}
     cfg.activation = "mish"
@@ -137,7 +253,10 @@ def yolov4(classes: int = 80, size: Size = 608, channels: int = 3, anchors: Anch
     blocks.upsample_and_join(cfg, 128, stages[-3])
     neck = blocks.alternate(cfg, 128, 5)
     _yolo(cfg, 256, classes, pairs, 0, scale_x_y=1.2, **loss)
-    for narrow, earlier, first_anchor, keys in ((256, middle, 3, {"scale_x_y": 1.1}), (512, coarse, 6, {"scale_x_y": 1.05, "random": 1})):
+    for narrow, earlier, first_anchor, keys in (
+        (256, middle, 3, {"scale_x_y": 1.1}),
+        (512, coarse, 6, {"scale_x_y": 1.05, "random": 1}),
+    ):
         cfg.route(neck)
         cfg.route(cfg.conv(narrow, 3, 2), earlier)
         neck = blocks.alternate(cfg, narrow, 5)
@@ -145,7 +264,9 @@ def yolov4(classes: int = 80, size: Size = 608, channels: int = 3, anchors: Anch
     return cfg
 
 
-def yolov4_tiny(classes: int = 80, size: Size = 416, channels: int = 3, anchors: Anchors | None = None) -> Cfg:
+def yolov4_tiny(
+    classes: int = 80, size: Size = 416, channels: int = 3, anchors: Anchors | None = None
+) -> Cfg:
     cfg = _start_detector("yolov4-tiny", classes, size, channels, 0.00261)
     cfg.conv(32, 3, 2)
     cfg.conv(64, 3, 2)
@@ -154,7 +275,9 @@ def yolov4_tiny(classes: int = 80, size: Size = 416, channels: int = 3, anchors:
     return _tiny_heads(cfg, stages[-1], classes, anchors, scale_x_y=1.05, resize=1.5, **_V4_LOSS)
 
 
-def yolov7_tiny(classes: int = 80, size: Size = 416, channels: int = 3, anchors: Anchors | None = None) -> Cfg:
+def yolov7_tiny(
+    classes: int = 80, size: Size = 416, channels: int = 3, anchors: Anchors | None = None
+) -> Cfg:
     cfg = _start_detector("yolov7-tiny", classes, size, channels, 0.00261)
     cfg.conv(32, 3, 2)
     cfg.conv(64, 3, 2)
@@ -177,8 +300,19 @@ def yolov7_tiny(classes: int = 80, size: Size = 416, channels: int = 3, anchors:
         cfg.route(cfg.conv(2 * narrow, 3, 2), earlier)
         necks.append(blocks.aggregate(cfg, narrow))
 
-    keys = {**_V4_LOSS, "new_coords": 1, "scale_x_y": 2.0, "nms_kind": "diounms", "jitter": 0.1, "resize": 1.5,
-            "objectness_smooth": 1, "iou_thresh": 0.2, "iou_normalizer": 0.05, "cls_normalizer": 0.5, "max_delta": 2}
+    keys = {
+        **_V4_LOSS,
+        "new_coords": 1,
+        "scale_x_y": 2.0,
+        "nms_kind": "diounms",
+        "jitter": 0.1,
+        "resize": 1.5,
+        "objectness_smooth": 1,
+        "iou_thresh": 0.2,
+        "iou_normalizer": 0.05,
+        "cls_normalizer": 0.5,
+        "max_delta": 2,
+    }
     for scale, neck in enumerate(necks):
         cfg.route(neck)
         _yolo(cfg, 128 << scale, classes, _pairs(anchors, _V3_ANCHORS), 3 * scale, **keys)

@@ -35,7 +35,9 @@ float random_float(float low, float high)
 
 int random_channels(int most)
 {
-    return dn_clamp(random_int(0, 1) ? random_int(1, most) : 16 * random_int(1, 5) + random_int(-1, 1), 1, most);
+    return dn_clamp(random_int(0, 1) ? random_int(1, most)
+                                     : 16 * random_int(1, 5) + random_int(-1, 1),
+                    1, most);
 }
 
 void fill_parameters(dn_graph *graph)
@@ -45,7 +47,8 @@ void fill_parameters(dn_graph *graph)
         p->data = dn_graph_alloc(graph, p->count, sizeof(float));
         const float spread = p->rank > 1 ? 2 * sqrtf((float)p->dims[0] / (float)p->count) : 1;
         for (int64_t k = 0; k < p->count; k++)
-            p->data[k] = p->role == DN_ROLE_VARIANCE ? random_float(0.5f, 2) : random_float(-spread, spread);
+            p->data[k] =
+                p->role == DN_ROLE_VARIANCE ? random_float(0.5f, 2) : random_float(-spread, spread);
     }
 }
 
@@ -56,7 +59,8 @@ static size_t extent(const dn_tensor *t, int batch)
 
 dn_tensor random_tensor(dn_shape shape, int batch)
 {
-    dn_tensor t = {NULL, shape.c, shape.h, shape.w, shape.c + (random_int(0, 1) ? random_int(1, 19) : 0)};
+    dn_tensor t = {NULL, shape.c, shape.h, shape.w,
+                   shape.c + (random_int(0, 1) ? random_int(1, 19) : 0)};
     t.data = malloc(sizeof(float) * extent(&t, batch));
     for (size_t i = 0; i < extent(&t, batch); i++)
         t.data[i] = (int)(i % t.pitch) < t.c ? random_float(-3, 3) : NAN;
@@ -81,7 +85,9 @@ static void prepare_and_run(dn_team *team, void *job)
     const size_t step = dn_round_up(t->op.scratch, DN_LINE_FLOATS);
     dn_buffer *scratch = dn_buffer_create(sizeof(float) * step * dn_team_size(team));
     memset(dn_buffer_data(scratch), 0xFF, dn_buffer_size(scratch)); /* NaN */
-    t->backend.operations[kind].run(&t->op, t->in, &t->out, &(dn_workspace){&t->backend, team, dn_buffer_data(scratch), step, NULL});
+    t->backend.operations[kind].run(
+        &t->op, t->in, &t->out,
+        &(dn_workspace){&t->backend, team, dn_buffer_data(scratch), step, NULL});
     dn_buffer_release(scratch);
     dn_buffer_release(t->op.packed);
 }
@@ -91,18 +97,23 @@ static bool agrees(const trial *t, const dn_tensor *inputs, double tolerance)
     const dn_tensor *out = &t->out;
     for (size_t i = 0; i < extent(out, t->op.batch); i++) {
         const int c = (int)(i % out->pitch), p = (int)(i / out->pitch);
-        const double expected =
-            c < out->c ? plain_operation(&t->op, inputs, p / out->w / out->h, c, p / out->w % out->h, p % out->w) : NAN;
-        if (isnan(expected) ? isnan(out->data[i]) : fabs(out->data[i] - expected) <= tolerance * fmax(1, fabs(expected)))
+        const double expected = c < out->c ? plain_operation(&t->op, inputs, p / out->w / out->h, c,
+                                                             p / out->w % out->h, p % out->w)
+                                           : NAN;
+        if (isnan(expected) ? isnan(out->data[i])
+                            : fabs(out->data[i] - expected) <= tolerance * fmax(1, fabs(expected)))
             continue;
-        printf("%s, op %d, method %d, output " DN_SHAPE_FORMAT ": pixel %d, channel %d is %g, not %g\n", t->backend.name,
-               t->op.node->op, t->layout ? (int)t->layout->method : -1, DN_SHAPE_ARGS(*out), p, c, out->data[i], expected);
+        printf("%s, op %d, method %d, output " DN_SHAPE_FORMAT
+               ": pixel %d, channel %d is %g, not %g\n",
+               t->backend.name, t->op.node->op, t->layout ? (int)t->layout->method : -1,
+               DN_SHAPE_ARGS(*out), p, c, out->data[i], expected);
         return false;
     }
     return true;
 }
 
-void check_operation(const dn_kernels *kernels, dn_operation op, const dn_layout *layout, double tolerance)
+void check_operation(const dn_kernels *kernels, dn_operation op, const dn_layout *layout,
+                     double tolerance)
 {
     trial t = {.op = op, .layout = layout};
     dn_cpu_backend_on(kernels, &t.backend);

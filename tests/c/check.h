@@ -26,7 +26,8 @@ dn_tensor random_tensor(dn_shape shape, int batch);
 
 /* Runs the operation on random inputs, and compares it with plain_operation. `layout`, if set,
  * is how a convolution is to be done. */
-void check_operation(const dn_kernels *kernels, dn_operation op, const dn_layout *layout, double tolerance);
+void check_operation(const dn_kernels *kernels, dn_operation op, const dn_layout *layout,
+                     double tolerance);
 
 /* plain.c: one output value of an operation, from its definition. */
 double plain_operation(const dn_operation *op, const dn_tensor *in, int image, int c, int y, int x);

@@ -56,14 +56,16 @@ static int tap(dn_window w, int output, int t)
 
 static double normalize(const dn_batchnorm *n, int c, double x)
 {
-    return n->scales->data[c] * (x - n->mean->data[c]) / sqrt(n->variance->data[c] + 1e-5) + (n->bias ? n->bias->data[c] : 0);
+    return n->scales->data[c] * (x - n->mean->data[c]) / sqrt(n->variance->data[c] + 1e-5) +
+           (n->bias ? n->bias->data[c] : 0);
 }
 
 static double convolve(const dn_operation *op, const dn_tensor *in, int image, int f, int y, int x)
 {
     const dn_convolution *conv = &op->node->convolution;
     const int depth = in->c / conv->groups, first = f / (conv->filters / conv->groups) * depth;
-    const int filter = op->node->op == DN_OP_LOCAL ? (y * op->node->shape.w + x) * conv->filters + f : f;
+    const int filter =
+        op->node->op == DN_OP_LOCAL ? (y * op->node->shape.w + x) * conv->filters + f : f;
     const float *w = conv->weights->data + filter * depth * conv->y.size * conv->x.size;
     double sum = conv->bias ? conv->bias->data[f] : 0;
     for (int c = 0; c < depth; c++)
@@ -99,9 +101,11 @@ static double reduce(dn_reduction r, const dn_tensor *in, int image, int c, int 
 
 static double softmax(const dn_node *node, const dn_tensor *in, int image, int c, int y, int x)
 {
-    for (const dn_span *s = node->softmax.spans; s < node->softmax.spans + node->softmax.count; s++) {
+    for (const dn_span *s = node->softmax.spans; s < node->softmax.spans + node->softmax.count;
+         s++) {
         double total = 0;
-        for (int k = s->start; c >= s->start && c < s->start + s->length && k < s->start + s->length; k++)
+        for (int k = s->start;
+             c >= s->start && c < s->start + s->length && k < s->start + s->length; k++)
             total += exp(at(in, image, k, y, x));
         if (total)
             return exp(at(in, image, c, y, x)) / total;
@@ -125,13 +129,16 @@ double plain_operation(const dn_operation *op, const dn_tensor *in, int image, i
     case DN_OP_CONVOLUTION:
         if (!op->halve)
             return convolve(op, in, image, c, y, x);
-        return fmax(fmax(convolve(op, in, image, c, 2 * y, 2 * x), convolve(op, in, image, c, 2 * y, 2 * x + 1)),
-                    fmax(convolve(op, in, image, c, 2 * y + 1, 2 * x), convolve(op, in, image, c, 2 * y + 1, 2 * x + 1)));
+        return fmax(fmax(convolve(op, in, image, c, 2 * y, 2 * x),
+                         convolve(op, in, image, c, 2 * y, 2 * x + 1)),
+                    fmax(convolve(op, in, image, c, 2 * y + 1, 2 * x),
+                         convolve(op, in, image, c, 2 * y + 1, 2 * x + 1)));
     case DN_OP_BATCHNORM: return normalize(&node->batchnorm, c, at(in, image, c, y, x));
     case DN_OP_UNARY: return function(node->function, at(in, image, c, y, x));
     case DN_OP_BINARY:
-        return function(op->activation, combine(node->operator_, at(in, image, c, y, x),
-                                                at(&in[1], image, c % in[1].c, y % in[1].h, x % in[1].w)));
+        return function(op->activation,
+                        combine(node->operator_, at(in, image, c, y, x),
+                                at(&in[1], image, c % in[1].c, y % in[1].h, x % in[1].w)));
     case DN_OP_SQUASH: {
         const dn_squash rule = node->squash[c];
         const double value = at(in, image, c, y, x);
@@ -140,10 +147,13 @@ double plain_operation(const dn_operation *op, const dn_tensor *in, int image, i
     case DN_OP_POOL: return pool(node->pooling, in, image, c, y, x);
     case DN_OP_REDUCE: return reduce(node->reduction, in, image, c, y, x);
     case DN_OP_SOFTMAX: return softmax(node, in, image, c, y, x);
-    case DN_OP_RESAMPLE: return at(in, image, c, sampled(node->resample.y, y), sampled(node->resample.x, x));
+    case DN_OP_RESAMPLE:
+        return at(in, image, c, sampled(node->resample.y, y), sampled(node->resample.x, x));
     case DN_OP_GATHER: {
         const int source = node->gather.source(&node->gather, flat);
-        return source < 0 ? 0 : at(in, image, source / (in->h * in->w), source / in->w % in->h, source % in->w);
+        return source < 0 ? 0
+                          : at(in, image, source / (in->h * in->w), source / in->w % in->h,
+                               source % in->w);
     }
     default: return NAN;
     }

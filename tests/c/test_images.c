@@ -9,10 +9,13 @@
 
 static double bilinear(const dn_image *image, double x, double y, int channel)
 {
-    const int left = (int)x, top = (int)y, right = dn_min(left + 1, image->width - 1), bottom = dn_min(top + 1, image->height - 1);
+    const int left = (int)x, top = (int)y, right = dn_min(left + 1, image->width - 1),
+              bottom = dn_min(top + 1, image->height - 1);
     const double across = x - left, down = y - top;
-    return (1 - down) * ((1 - across) * dn_sample_get(image, left, top, channel) + across * dn_sample_get(image, right, top, channel)) +
-           down * ((1 - across) * dn_sample_get(image, left, bottom, channel) + across * dn_sample_get(image, right, bottom, channel));
+    return (1 - down) * ((1 - across) * dn_sample_get(image, left, top, channel) +
+                         across * dn_sample_get(image, right, top, channel)) +
+           down * ((1 - across) * dn_sample_get(image, left, bottom, channel) +
+                   across * dn_sample_get(image, right, bottom, channel));
 }
 
 static double plain_input(const dn_image *image, dn_placement p, int channels, int c, int y, int x)
@@ -21,8 +24,10 @@ static double plain_input(const dn_image *image, dn_placement p, int channels, i
     y -= p.top;
     if (x < 0 || y < 0 || x >= p.width || y >= p.height)
         return 0.5;
-    const double sx = x == p.width - 1 ? image->width - 1 : x * (image->width - 1.0) / (p.width - 1);
-    const double sy = y == p.height - 1 ? image->height - 1 : y * (image->height - 1.0) / (p.height - 1);
+    const double sx =
+        x == p.width - 1 ? image->width - 1 : x * (image->width - 1.0) / (p.width - 1);
+    const double sy =
+        y == p.height - 1 ? image->height - 1 : y * (image->height - 1.0) / (p.height - 1);
     if (channels > 4)
         return bilinear(image, sx, sy, c);
     if (channels % 2 == 0 && c == channels - 1)
@@ -56,22 +61,28 @@ static void check_loading(const dn_kernels *kernels)
     const int channels = random_int(0, 1) ? 3 : random_int(1, 6);
     dn_error err;
     dn_image stored;
-    dn_image_create(random_int(1, 90), random_int(1, 60), channels > 4 ? channels : random_int(1, 4), random_int(DN_UINT8, DN_FLOAT32), &stored, &err);
+    dn_image_create(random_int(1, 90), random_int(1, 60),
+                    channels > 4 ? channels : random_int(1, 4), random_int(DN_UINT8, DN_FLOAT32),
+                    &stored, &err);
     for (int i = 0; i < stored.width * stored.height * stored.channels; i++)
-        dn_sample_set(&stored, i % stored.width, i / stored.width % stored.height, i / stored.width / stored.height, random_float(0, 1));
+        dn_sample_set(&stored, i % stored.width, i / stored.width % stored.height,
+                      i / stored.width / stored.height, random_float(0, 1));
     dn_image image = dn_image_upright(stored, random_int(0, 1) ? 1 : random_int(1, 8));
     image.bgr = random_int(0, 1);
 
     const dn_shape shape = {channels, random_int(1, 70), random_int(1, 70)};
     const int size = (int)dn_shape_size(shape);
     loading job = {.image = &image,
-                   .placement = dn_place_image(image.width, image.height, shape, random_int(DN_FIT_STRETCH, DN_FIT_CROP)),
+                   .placement = dn_place_image(image.width, image.height, shape,
+                                               random_int(DN_FIT_STRETCH, DN_FIT_CROP)),
                    .input = {malloc(sizeof(float) * size), channels, shape.h, shape.w, channels}};
     dn_cpu_backend_on(kernels, &job.backend);
     dn_team_run(2, load, &job);
     double worst = 0;
     for (int i = 0; i < size; i++) {
-        const double error = fabs(job.input.data[i] - plain_input(&image, job.placement, channels, i % channels, i / channels / shape.w, i / channels % shape.w));
+        const double error =
+            fabs(job.input.data[i] - plain_input(&image, job.placement, channels, i % channels,
+                                                 i / channels / shape.w, i / channels % shape.w));
         worst = error <= worst ? worst : error;
     }
     CHECK(worst < 1e-4);
@@ -95,15 +106,20 @@ static void check_suppression(void)
     const int count = random_int(1, MOST);
     const float threshold = random_float(0, 0.9f), power = random_int(0, 1) ? 0.6f : 0;
     for (int i = 0; i < count; i++)
-        plain[i] = boxes[i] = (dn_ranked_box){{random_float(0, 1), random_float(0, 1), random_float(0, 0.6f), random_float(0, 0.6f)},
-                                              (float)random_int(1, 99), random_int(0, 2), i};
+        plain[i] = boxes[i] = (dn_ranked_box){
+            {random_float(0, 1), random_float(0, 1), random_float(0, 0.6f), random_float(0, 0.6f)},
+            (float)random_int(1, 99),
+            random_int(0, 2),
+            i};
     qsort(plain, count, sizeof *plain, dn_compare_scores);
     int kept = 0;
     for (int i = 0; i < count; i++) {
         bool survives = true;
         for (int k = 0; k < kept; k++) {
-            const float penalty = power ? powf(dn_box_separation(plain[k].box, plain[i].box), power) : 0;
-            survives &= plain[k].group != plain[i].group || dn_box_iou(plain[k].box, plain[i].box) - penalty <= threshold;
+            const float penalty =
+                power ? powf(dn_box_separation(plain[k].box, plain[i].box), power) : 0;
+            survives &= plain[k].group != plain[i].group ||
+                        dn_box_iou(plain[k].box, plain[i].box) - penalty <= threshold;
         }
         if (survives)
             plain[kept++] = plain[i];

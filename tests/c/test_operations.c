@@ -40,7 +40,8 @@ static dn_value batchnorm(dn_graph *g)
     const dn_value x = random_input(g);
     const dn_parameter *p[4];
     for (int i = 0; i < 4; i++)
-        p[i] = dn_add_parameter(g, (dn_parameter){.role = DN_ROLE_BIASES + i, .dims = {x->shape.c}});
+        p[i] =
+            dn_add_parameter(g, (dn_parameter){.role = DN_ROLE_BIASES + i, .dims = {x->shape.c}});
     return dn_normalize(g, x, (dn_batchnorm){random_int(0, 1) ? p[0] : NULL, p[1], p[2], p[3]});
 }
 
@@ -54,22 +55,26 @@ static dn_value pool(dn_graph *g)
 {
     const dn_value x = random_input(g);
     const dn_pooling p = {random_window(), random_window(), random_int(0, 1)};
-    return dn_pool_windows(g, x, p, dn_ceil_div(x->shape.h, p.y.stride), dn_ceil_div(x->shape.w, p.x.stride));
+    return dn_pool_windows(g, x, p, dn_ceil_div(x->shape.h, p.y.stride),
+                           dn_ceil_div(x->shape.w, p.x.stride));
 }
 
 static dn_value halve(dn_graph *g)
 {
     const int h = random_int(1, 6), w = random_int(1, 9);
     const dn_window two = {2, 2, 0, 1};
-    return dn_pool_windows(g, dn_input(g, (dn_shape){random_channels(150), 2 * h, 2 * w}), (dn_pooling){two, two, false}, h, w);
+    return dn_pool_windows(g, dn_input(g, (dn_shape){random_channels(150), 2 * h, 2 * w}),
+                           (dn_pooling){two, two, false}, h, w);
 }
 
 static dn_value local(dn_graph *g)
 {
-    const dn_value x = dn_input(g, (dn_shape){random_channels(20), random_int(1, 6), random_int(1, 7)});
+    const dn_value x =
+        dn_input(g, (dn_shape){random_channels(20), random_int(1, 6), random_int(1, 7)});
     dn_convolution conv = {random_window(), random_window(), random_channels(20), .groups = 1};
     const int h = random_int(1, 4), w = random_int(1, 5);
-    conv.weights = dn_add_parameter(g, (dn_parameter){.dims = {h * w, conv.filters, x->shape.c, conv.y.size, conv.x.size}});
+    conv.weights = dn_add_parameter(
+        g, (dn_parameter){.dims = {h * w, conv.filters, x->shape.c, conv.y.size, conv.x.size}});
     return dn_convolve_locally(g, x, conv, h, w);
 }
 
@@ -77,8 +82,10 @@ static dn_value reduce(dn_graph *g)
 {
     const dn_value x = random_input(g);
     const int step = random_int(1, 4), before = random_int(0, 2);
-    return dn_reduce(g, x, (dn_reduction){random_int(0, 1) ? DN_ADD : DN_MAXIMUM, random_int(1, x->shape.c), -before * step,
-                                          step, before + random_int(1, 9)});
+    return dn_reduce(g, x,
+                     (dn_reduction){random_int(0, 1) ? DN_ADD : DN_MAXIMUM,
+                                    random_int(1, x->shape.c), -before * step, step,
+                                    before + random_int(1, 9)});
 }
 
 static dn_value softmax(dn_graph *g)
@@ -93,7 +100,8 @@ static dn_value softmax(dn_graph *g)
 
 static dn_sampling random_sampling(void)
 {
-    return (dn_sampling){random_int(18, 25), random_int(-3, 3), random_int(1, 2), random_int(1, 3), random_int(0, 1)};
+    return (dn_sampling){random_int(18, 25), random_int(-3, 3), random_int(1, 2), random_int(1, 3),
+                         random_int(0, 1)};
 }
 
 static dn_value resample(dn_graph *g)
@@ -109,13 +117,15 @@ static dn_value gather(dn_graph *g)
 static dn_value constant(dn_graph *g)
 {
     const dn_shape shape = random_input(g)->shape;
-    return dn_constant(g, dn_add_parameter(g, (dn_parameter){.dims = {(int)dn_shape_size(shape) + 5}}), 5, shape);
+    return dn_constant(
+        g, dn_add_parameter(g, (dn_parameter){.dims = {(int)dn_shape_size(shape) + 5}}), 5, shape);
 }
 
 int main(void)
 {
-    static dn_value (*const makers[])(dn_graph *) = {unary, unary, binary, squash, batchnorm, pool, halve, local,
-                                                     reduce, softmax, resample, gather, constant};
+    static dn_value (*const makers[])(dn_graph *) = {unary,    unary,  binary,  squash, batchnorm,
+                                                     pool,     halve,  local,   reduce, softmax,
+                                                     resample, gather, constant};
     for (int isa = 0; dn_supported_kernels(isa); isa++)
         for (int i = 0; i < 24 * DN_COUNT(makers); i++) {
             dn_graph graph = {0};

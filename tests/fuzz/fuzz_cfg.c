@@ -8,7 +8,8 @@ static bool is_small(const dn_network *net)
     int64_t values = net->info.parameter_count + net->info.operations / 100;
     for (int id = 0; id < net->graph.node_count; id++) {
         const dn_node *node = net->graph.nodes[id];
-        values += dn_shape_size(node->shape) * (node->op == DN_OP_POOL ? 1 + node->pooling.x.size / 8 : 1);
+        values += dn_shape_size(node->shape) *
+                  (node->op == DN_OP_POOL ? 1 + node->pooling.x.size / 8 : 1);
     }
     return values < 50000;
 }
@@ -34,7 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     const dn_options options = {.threads = 1, .tree_text = "a -1\nb -1\nc 0\n"};
     dn_error err;
     dn_network *net;
-    if (dn_network_build(as_file(bytes, size), &options, DN_DIALECT_AUTO, &net, &err) == DN_OK && is_small(net))
+    if (dn_network_build(as_file(bytes, size), &options, DN_DIALECT_AUTO, &net, &err) == DN_OK &&
+        is_small(net))
         run(net);
     dn_network_free(net);
     return 0;

@@ -21,7 +21,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
     dn_pool pool = {0};
     dn_tree tree;
-    if (dn_tree_parse(dn_pool_printf(&pool, "%.*s", (int)size, bytes), "tree", &pool, &tree, &err) == DN_OK) {
+    if (dn_tree_parse(dn_pool_printf(&pool, "%.*s", (int)size, bytes), "tree", &pool, &tree,
+                      &err) == DN_OK) {
         float *probabilities = dn_pool_alloc(&pool, (size_t)tree.count, sizeof(float));
         dn_tree_make_absolute(&tree, probabilities);
         dn_tree_descend(&tree, probabilities, -1);

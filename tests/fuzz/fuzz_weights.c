@@ -1,8 +1,9 @@
 #include "fuzz.h"
 #include "net/weights.h"
 
-static const char CFG[] = "[net]\nwidth=2\nheight=2\nchannels=1\n[conv]\nfilters=2\nbatch_normalize=1\nflipped=1\n"
-                          "[batchnorm]\n[connected]\noutput=2\n";
+static const char CFG[] =
+    "[net]\nwidth=2\nheight=2\nchannels=1\n[conv]\nfilters=2\nbatch_normalize=1\nflipped=1\n"
+    "[batchnorm]\n[connected]\noutput=2\n";
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
@@ -12,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     dn_network *net;
     dn_outputs outputs;
     if (dn_network_load("cfg", path, &options, &net, &err) == DN_OK &&
-        dn_network_forward(net, &(dn_forward_request){(float[4]){1}, .batch = 1}, &outputs, &err) == DN_OK)
+        dn_network_forward(net, &(dn_forward_request){(float[4]){1}, .batch = 1}, &outputs, &err) ==
+            DN_OK)
         dn_outputs_free(&outputs);
     dn_network_free(net);
     dn_network_load_partly("cfg", path, &options, 0, &net, &(int){0}, &err);

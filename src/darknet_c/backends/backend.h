@@ -7,8 +7,8 @@
 
 typedef struct dn_backend dn_backend;
 
-/* A node, and the nodes after it that the plan fused into it, in the order that they apply. A binary
- * node takes only `activation`; a convolution takes all. */
+/* A node, and the nodes after it that the plan fused into it, in the order that they apply. A
+ * binary node takes only `activation`; a convolution takes all. */
 typedef struct {
     dn_value node;
     const dn_batchnorm *batchnorm; /* may be NULL */
@@ -17,14 +17,14 @@ typedef struct {
     dn_function last;
     bool halve; /* 2 x 2 max pooling; never with a residual */
 
-    int batch;          /* each tensor holds this many images, one after another */
+    int batch; /* each tensor holds this many images, one after another */
     /* In training: */
-    uint64_t seed;      /* of dropout */
-    bool frozen;        /* batch normalisation uses its running statistics */
-    float momentum;     /* the share of the batch's statistics in the new running ones */
+    uint64_t seed;  /* of dropout */
+    bool frozen;    /* batch normalisation uses its running statistics */
+    float momentum; /* the share of the batch's statistics in the new running ones */
 
-    dn_buffer *packed;  /* from prepare: all that run needs of the parameters */
-    size_t scratch;     /* from prepare: floats for each member of the team */
+    dn_buffer *packed; /* from prepare: all that run needs of the parameters */
+    size_t scratch;    /* from prepare: floats for each member of the team */
 } dn_operation;
 
 /* What one running call may write to. */
@@ -46,7 +46,8 @@ typedef struct {
 /* The backward step of these turns `gradient` into the input's, in place. */
 static inline bool dn_flows_in_place(dn_op op)
 {
-    return op == DN_OP_UNARY || op == DN_OP_SQUASH || op == DN_OP_SOFTMAX || op == DN_OP_DROPOUT || op == DN_OP_BATCH_STATISTICS;
+    return op == DN_OP_UNARY || op == DN_OP_SQUASH || op == DN_OP_SOFTMAX || op == DN_OP_DROPOUT ||
+           op == DN_OP_BATCH_STATISTICS;
 }
 
 /* The image is resized to width x height and put at (left, top), which may be negative, on grey. */
@@ -72,13 +73,15 @@ struct dn_backend {
     void (*clear)(const dn_tensor *tensor, int batch, const dn_workspace *space);
 
     struct {
-        /* May be NULL, and may be called again when the parameters have changed. Gives false if memory runs out. */
+        /* May be NULL, and may be called again when the parameters have changed. Gives false if
+         * memory runs out. */
         bool (*prepare)(const dn_backend *backend, dn_operation *operation, dn_team *team);
         void (*run)(const dn_operation *operation, const dn_tensor *inputs, const dn_tensor *output,
                     const dn_workspace *space);
         /* Adds to the gradients of the inputs and parameters; false if memory runs out. That of a
          * convolution's input is another convolution, which the tape runs. */
-        bool (*backward)(const dn_operation *operation, const dn_backflow *flow, const dn_workspace *space);
+        bool (*backward)(const dn_operation *operation, const dn_backflow *flow,
+                         const dn_workspace *space);
     } operations[DN_OP_COUNT];
 };
 

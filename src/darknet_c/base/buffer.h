@@ -14,5 +14,6 @@ size_t dn_buffer_size(const dn_buffer *buffer);
 /* Whether anyone but the caller holds a reference. */
 bool dn_buffer_is_shared(const dn_buffer *buffer);
 
-/* Gives at least `bytes`, replacing the buffer if it is missing or too small; NULL if memory runs out. */
+/* Gives at least `bytes`, replacing the buffer if it is missing or too small; NULL if memory runs
+ * out. */
 void *dn_buffer_reserve(dn_buffer **buffer, size_t bytes);

@@ -112,7 +112,9 @@ dn_status dn_make_folder(const char *path, dn_error *err)
             return dn_fail_errno(err, errno, "cannot create the folder %s", part);
         *slash = '/';
     }
-    return access(part, W_OK) == 0 ? DN_OK : dn_fail_errno(err, errno, "cannot write to the folder %s", path);
+    return access(part, W_OK) == 0
+               ? DN_OK
+               : dn_fail_errno(err, errno, "cannot write to the folder %s", path);
 }
 
 dn_status dn_find_file(const char *path, const char *referrer, char found[PATH_MAX], dn_error *err)

@@ -35,7 +35,8 @@ static inline dn_tensor dn_channels_of(const dn_tensor *tensor, int first, int c
 /* One image of a tensor that holds several. */
 static inline dn_tensor dn_image_of(const dn_tensor *tensor, int image)
 {
-    return (dn_tensor){dn_pixel(tensor, image * tensor->h, 0), tensor->c, tensor->h, tensor->w, tensor->pitch};
+    return (dn_tensor){dn_pixel(tensor, image * tensor->h, 0), tensor->c, tensor->h, tensor->w,
+                       tensor->pitch};
 }
 
 /* Where the element with Darknet's flat index [c][h][w] lies in the tensor's data. */

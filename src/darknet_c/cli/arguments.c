@@ -79,7 +79,8 @@ static dn_status check_word_count(const dn_arguments *args, dn_error *err)
     if (args->word_count < required)
         return dn_fail(err, DN_ERROR_ARGUMENT, "too few arguments: it needs %s", usage);
     if (args->word_count > most && !strstr(usage, "..."))
-        return dn_fail(err, DN_ERROR_ARGUMENT, "unexpected argument '%s': it takes %s", args->words[most], usage);
+        return dn_fail(err, DN_ERROR_ARGUMENT, "unexpected argument '%s': it takes %s",
+                       args->words[most], usage);
     return DN_OK;
 }
 
@@ -95,9 +96,11 @@ dn_status dn_parse_arguments(int count, char **words, dn_arguments *args, dn_err
         }
         const int flag = find_flag(word);
         if (flag < 0 || !dn_word_in(FLAGS[flag].name, args->command->flags))
-            return dn_fail(err, DN_ERROR_ARGUMENT, "this command has no flag %s; --help lists its flags", word);
+            return dn_fail(err, DN_ERROR_ARGUMENT,
+                           "this command has no flag %s; --help lists its flags", word);
         if (FLAGS[flag].value && ++i == count)
-            return dn_fail(err, DN_ERROR_ARGUMENT, "%s needs a value: %s %s", word, word, FLAGS[flag].value);
+            return dn_fail(err, DN_ERROR_ARGUMENT, "%s needs a value: %s %s", word, word,
+                           FLAGS[flag].value);
         args->flag_values[flag] = FLAGS[flag].value ? words[i] : "";
     }
     return check_word_count(args, err);
@@ -110,17 +113,20 @@ dn_status dn_parse_float(const char *what, const char *text, float *value, dn_er
     if (end && !*end)
         *value = (float)number;
     else if (text)
-        return dn_fail(err, DN_ERROR_ARGUMENT, "%s must be a number such as 0.5, not '%s'", what, text);
+        return dn_fail(err, DN_ERROR_ARGUMENT, "%s must be a number such as 0.5, not '%s'", what,
+                       text);
     return DN_OK;
 }
 
-dn_status dn_parse_int(const char *what, const char *text, int low, int high, int *value, dn_error *err)
+dn_status dn_parse_int(const char *what, const char *text, int low, int high, int *value,
+                       dn_error *err)
 {
     double number;
     const char *end = text ? dn_parse_number(text, &number) : NULL;
     if (end && !*end && number == floor(number) && number >= low && number <= high)
         *value = (int)number;
     else if (text)
-        return dn_fail(err, DN_ERROR_ARGUMENT, "%s must be a whole number from %d to %d, not '%s'", what, low, high, text);
+        return dn_fail(err, DN_ERROR_ARGUMENT, "%s must be a whole number from %d to %d, not '%s'",
+                       what, low, high, text);
     return DN_OK;
 }

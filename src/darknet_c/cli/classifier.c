@@ -15,14 +15,16 @@ typedef struct {
     dn_prediction *best;
 } classifier;
 
-static dn_status classify_image(void *context, const char *path, const dn_image *image, dn_error *err)
+static dn_status classify_image(void *context, const char *path, const dn_image *image,
+                                dn_error *err)
 {
     const classifier *c = context;
     const double start = dn_seconds();
     DN_TRY(dn_network_classify(c->net, image, NULL, c->top, c->best, err));
     fprintf(stderr, "%s: Predicted in %f seconds.\n", path, dn_seconds() - start);
     for (int i = 0; i < c->top; i++)
-        printf("%5.2f%%: %s\n", 100 * c->best[i].score, dn_class_name(&c->names, c->best[i].class_id, (char[16]){0}));
+        printf("%5.2f%%: %s\n", 100 * c->best[i].score,
+               dn_class_name(&c->names, c->best[i].class_id, (char[16]){0}));
     return DN_OK;
 }
 
@@ -38,7 +40,8 @@ static dn_status read_top(const char *path, int *top, dn_error *err)
     return status;
 }
 
-static dn_status classify_all(const dn_arguments *args, const char *data, classifier *c, dn_error *err)
+static dn_status classify_all(const dn_arguments *args, const char *data, classifier *c,
+                              dn_error *err)
 {
     const int first_word = data != NULL;
     DN_TRY(dn_parse_int("-t", dn_flag(args, "-t"), 0, INT32_MAX, &c->top, err));
@@ -92,26 +95,31 @@ static bool is_command(const dn_arguments *args, const char *subcommands)
     return dn_word_in(args->command->subcommand, subcommands);
 }
 
-static void print_accuracy(void *context, const dn_example *example, const float *scores, const dn_prediction *best)
+static void print_accuracy(void *context, const dn_example *example, const float *scores,
+                           const dn_prediction *best)
 {
     listing *l = context;
     const dn_accuracy *a = &l->accuracy;
     dn_count_accuracy(&l->accuracy, example, scores, best);
     const double first = (double)a->first / a->images, among_top = (double)a->among_top / a->images;
     if (is_command(l->bench->args, "valid"))
-        printf("%s, %d, %f, %f, \n", example->listed, example->class_id, scores[0], scores[l->bench->net->info.classes > 1]);
+        printf("%s, %d, %f, %f, \n", example->listed, example->class_id, scores[0],
+               scores[l->bench->net->info.classes > 1]);
     if (!is_command(l->bench->args, "validcrop"))
         printf("%d: top 1: %f, top %d: %f\n", a->images - 1, first, a->top, among_top);
     else if (a->images % 1000 == 0 || a->images == l->bench->set.count)
-        printf("%d: top 1: %f, top %d: %f, %lf seconds, %d images\n", dn_ceil_div(a->images, 1000), first, a->top, among_top,
-               dn_seconds() - l->start, a->images);
+        printf("%d: top 1: %f, top %d: %f, %lf seconds, %d images\n", dn_ceil_div(a->images, 1000),
+               first, a->top, among_top, dn_seconds() - l->start, a->images);
 }
 
-static void print_prediction(void *context, const dn_example *example, const float *scores, const dn_prediction *best)
+static void print_prediction(void *context, const dn_example *example, const float *scores,
+                             const dn_prediction *best)
 {
     const listing *l = context;
     const dn_bench *b = l->bench;
-    fputs(is_command(b->args, "label") ? dn_class_name(&b->names, best->class_id, (char[16]){0}) : example->listed, stdout);
+    fputs(is_command(b->args, "label") ? dn_class_name(&b->names, best->class_id, (char[16]){0})
+                                       : example->listed,
+          stdout);
     for (int k = 0; is_command(b->args, "test") && k < b->net->info.classes; k++)
         printf("\t%g", scores[k]);
     for (int k = 0; is_command(b->args, "csv") && k < l->accuracy.top; k++)
@@ -121,8 +129,10 @@ static void print_prediction(void *context, const dn_example *example, const flo
 
 static dn_status classify_list(dn_bench *b, dn_error *err)
 {
-    static const char *const BY_VIEW[] = {[DN_VIEW_CENTRE] = "valid label", [DN_VIEW_STRETCHED] = "validcrop test", [DN_VIEW_LETTERBOXED] = "csv",
-                                          [DN_VIEW_TEN_CROPS] = "valid10", [DN_VIEW_FOUR_SIZES] = "validmulti", [DN_VIEW_WHOLE] = "validfull"};
+    static const char *const BY_VIEW[] = {
+        [DN_VIEW_CENTRE] = "valid label",    [DN_VIEW_STRETCHED] = "validcrop test",
+        [DN_VIEW_LETTERBOXED] = "csv",       [DN_VIEW_TEN_CROPS] = "valid10",
+        [DN_VIEW_FOUR_SIZES] = "validmulti", [DN_VIEW_WHOLE] = "validfull"};
     dn_view view = 0;
     while (!is_command(b->args, BY_VIEW[view]))
         view++;
@@ -131,7 +141,9 @@ static dn_status classify_list(dn_bench *b, dn_error *err)
     if (!top)
         DN_TRY(read_top(b->data.path, &top, err));
     listing l = {b, {.top = dn_min(top, b->net->info.classes)}, dn_seconds()};
-    return dn_classify_set(b->net, &b->set, b->args->codec, view, is_command(b->args, "test csv label") ? print_prediction : print_accuracy, &l, err);
+    return dn_classify_set(
+        b->net, &b->set, b->args->codec, view,
+        is_command(b->args, "test csv label") ? print_prediction : print_accuracy, &l, err);
 }
 
 dn_status dn_classifier_list(const dn_arguments *args, dn_error *err)

@@ -8,7 +8,8 @@
 
 /* Runs a command line and gives the exit status. A command that is written in Python, or that reads
  * images while `codec` is NULL, goes to `hand_over` before anything is done. */
-int dn_cli_main(int argc, char **argv, const dn_codec *codec, int (*hand_over)(int argc, char **argv));
+int dn_cli_main(int argc, char **argv, const dn_codec *codec,
+                int (*hand_over)(int argc, char **argv));
 
 /* ---- For commands ---- */
 
@@ -43,7 +44,8 @@ const char *dn_flag(const dn_arguments *args, const char *name);
 
 /* These leave `value` as it is if `text` is NULL. */
 dn_status dn_parse_float(const char *what, const char *text, float *value, dn_error *err);
-dn_status dn_parse_int(const char *what, const char *text, int low, int high, int *value, dn_error *err);
+dn_status dn_parse_int(const char *what, const char *text, int low, int high, int *value,
+                       dn_error *err);
 
 /* Word `index`, or NULL past the last. */
 static inline const char *dn_word(const dn_arguments *args, int index)
@@ -58,7 +60,8 @@ dn_status dn_options_from_flags(const dn_arguments *args, dn_options *options, d
 void dn_print_warnings(const dn_network *net);
 
 /* Loads a network as the flags say, and reports it on stderr as Darknet does. */
-dn_status dn_open_model(const dn_arguments *args, const char *cfg, const char *weights, dn_network **net, dn_error *err);
+dn_status dn_open_model(const dn_arguments *args, const char *cfg, const char *weights,
+                        dn_network **net, dn_error *err);
 
 /* Prints on stderr. */
 extern const dn_listener dn_console;
@@ -73,19 +76,23 @@ typedef struct {
 } dn_bench;
 
 /* Opens all that, with the list that `key` names, runs `work` and frees it again. */
-dn_status dn_with_bench(const dn_arguments *args, const char *key, bool labelled, dn_status (*work)(dn_bench *bench, dn_error *err), dn_error *err);
+dn_status dn_with_bench(const dn_arguments *args, const char *key, bool labelled,
+                        dn_status (*work)(dn_bench *bench, dn_error *err), dn_error *err);
 
 void dn_print_json_string(FILE *out, const char *text);
 
 /* Calls `use` for the image at `path` or, if that is NULL, for each one named on stdin. There a bad
  * image is reported and passed over, and the command fails at the end. */
-typedef dn_status dn_image_user(void *context, const char *path, const dn_image *image, dn_error *err);
-dn_status dn_for_each_image(const dn_arguments *args, const char *path, dn_image_user *use, void *context, dn_error *err);
+typedef dn_status dn_image_user(void *context, const char *path, const dn_image *image,
+                                dn_error *err);
+dn_status dn_for_each_image(const dn_arguments *args, const char *path, dn_image_user *use,
+                            void *context, dn_error *err);
 
 typedef dn_status dn_command_function(const dn_arguments *args, dn_error *err);
 dn_command_function dn_detect_command, dn_detector_test, dn_classify_command, dn_classifier_predict;
-dn_command_function dn_train_command, dn_detector_check, dn_detector_anchors, dn_detector_map, dn_detector_recall, dn_detector_valid, dn_classifier_list;
+dn_command_function dn_train_command, dn_detector_check, dn_detector_anchors, dn_detector_map,
+    dn_detector_recall, dn_detector_valid, dn_classifier_list;
 dn_command_function dn_speed_command, dn_ops_command;
-dn_command_function dn_partial_command, dn_average_command, dn_rgbgr_command, dn_rescale_command, dn_reset_command,
-    dn_normalize_command, dn_denormalize_command, dn_statistics_command, dn_print_command, dn_oneoff_command,
-    dn_oneoff2_command;
+dn_command_function dn_partial_command, dn_average_command, dn_rgbgr_command, dn_rescale_command,
+    dn_reset_command, dn_normalize_command, dn_denormalize_command, dn_statistics_command,
+    dn_print_command, dn_oneoff_command, dn_oneoff2_command;

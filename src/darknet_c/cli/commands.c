@@ -105,7 +105,9 @@ static void print_commands(FILE *out)
         const int width = print_usage(&COMMANDS[i], out);
         fprintf(out, "%*s %s\n", dn_max(0, 44 - width), "", COMMANDS[i].summary);
     }
-    fputs("\n'darknet <function> --help' lists a function's flags; 'darknet --version' prints the version.\n", out);
+    fputs("\n'darknet <function> --help' lists a function's flags; 'darknet --version' prints the "
+          "version.\n",
+          out);
 }
 
 static void print_help(const dn_command *command)
@@ -116,7 +118,8 @@ static void print_help(const dn_command *command)
     dn_print_flags(command, stdout);
 }
 
-/* The index of the first word after `start` that is neither a flag nor its value; argc if none is. */
+/* The index of the first word after `start` that is neither a flag nor its value; argc if none is.
+ */
 static int next_word(int argc, char **argv, int start)
 {
     int i = start + 1;
@@ -136,7 +139,8 @@ static bool has_word(int argc, char **argv, const char *spellings)
 static const dn_command *find_command(const char *name, const char *subcommand)
 {
     for (int i = 0; i < DN_COUNT(COMMANDS); i++)
-        if (strcmp(name, COMMANDS[i].name) == 0 && (!COMMANDS[i].subcommand || strcmp(subcommand, COMMANDS[i].subcommand) == 0))
+        if (strcmp(name, COMMANDS[i].name) == 0 &&
+            (!COMMANDS[i].subcommand || strcmp(subcommand, COMMANDS[i].subcommand) == 0))
             return &COMMANDS[i];
     return NULL;
 }
@@ -144,7 +148,8 @@ static const dn_command *find_command(const char *name, const char *subcommand)
 static dn_status run(const dn_arguments *args, dn_error *err)
 {
     DN_TRY(args->command->run(args, err));
-    return fflush(stdout) || ferror(stdout) ? dn_fail_errno(err, errno, "cannot write the output") : DN_OK;
+    return fflush(stdout) || ferror(stdout) ? dn_fail_errno(err, errno, "cannot write the output")
+                                            : DN_OK;
 }
 
 static int exit_status(dn_status status, const dn_error *err)
@@ -155,15 +160,18 @@ static int exit_status(dn_status status, const dn_error *err)
     return status == DN_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
 }
 
-int dn_cli_main(int argc, char **argv, const dn_codec *codec, int (*hand_over)(int argc, char **argv))
+int dn_cli_main(int argc, char **argv, const dn_codec *codec,
+                int (*hand_over)(int argc, char **argv))
 {
     const int name = next_word(argc, argv, 0), sub = next_word(argc, argv, name);
-    const bool help = has_word(argc, argv, "--help -help") || (argc == 2 && dn_word_in(argv[1], "-h help"));
+    const bool help =
+        has_word(argc, argv, "--help -help") || (argc == 2 && dn_word_in(argv[1], "-h help"));
     if (has_word(argc, argv, "--version -version")) {
         puts("darknet (pydarknet) " DN_VERSION);
         return 0;
     }
-    const dn_command *command = name < argc ? find_command(argv[name], sub < argc ? argv[sub] : "") : NULL;
+    const dn_command *command =
+        name < argc ? find_command(argv[name], sub < argc ? argv[sub] : "") : NULL;
     if (help) {
         command ? print_help(command) : print_commands(stdout);
         return 0;
@@ -182,9 +190,12 @@ int dn_cli_main(int argc, char **argv, const dn_codec *codec, int (*hand_over)(i
             words[count++] = argv[i];
     dn_error err;
     dn_arguments args = {.command = command, .codec = codec};
-    const dn_status parsing = words ? dn_parse_arguments(count, words, &args, &err) : dn_fail_memory(&err, "the arguments");
+    const dn_status parsing = words ? dn_parse_arguments(count, words, &args, &err)
+                                    : dn_fail_memory(&err, "the arguments");
     const bool native = command->run && (codec || !command->reads_images);
-    const int status = parsing != DN_OK ? exit_status(parsing, &err) : native ? exit_status(run(&args, &err), &err) : hand_over(argc, argv);
+    const int status = parsing != DN_OK ? exit_status(parsing, &err)
+                       : native         ? exit_status(run(&args, &err), &err)
+                                        : hand_over(argc, argv);
     free(words);
     return status;
 }

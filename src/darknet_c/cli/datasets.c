@@ -7,7 +7,8 @@
 #include "net/network.h"
 #include "train/anchors.h"
 
-static dn_status read_list(const dn_cfg *data, const char *key, const dn_dataset_options *options, dn_dataset *set, dn_error *err)
+static dn_status read_list(const dn_cfg *data, const char *key, const dn_dataset_options *options,
+                           dn_dataset *set, dn_error *err)
 {
     char list[PATH_MAX];
     *set = (dn_dataset){0};
@@ -45,8 +46,10 @@ static void print_class_counts(FILE *out, const dn_dataset *set, int classes)
 
 static dn_status check_lists(const dn_arguments *args, const dn_cfg *data, dn_error *err)
 {
-    dn_dataset_options options = {.codec = args->codec, .threads = dn_available_cores(), .listener = dn_console};
-    DN_TRY(dn_parse_int("-threads", dn_flag(args, "-threads"), 1, DN_MAX_THREADS, &options.threads, err));
+    dn_dataset_options options = {
+        .codec = args->codec, .threads = dn_available_cores(), .listener = dn_console};
+    DN_TRY(dn_parse_int("-threads", dn_flag(args, "-threads"), 1, DN_MAX_THREADS, &options.threads,
+                        err));
     DN_TRY(find_classes(data, dn_word(args, 1), &options.box_classes, err));
     bool sound = true;
     for (int i = 0; i < 1 + (dn_key_find(data->sections, "valid") != NULL); i++) {
@@ -62,17 +65,20 @@ static dn_status check_lists(const dn_arguments *args, const dn_cfg *data, dn_er
         sound &= usable && !set.left_out;
         dn_dataset_free(&set);
     }
-    return sound ? DN_OK : dn_fail(err, DN_ERROR_DATA, "%s has the faults listed above", data->path);
+    return sound ? DN_OK
+                 : dn_fail(err, DN_ERROR_DATA, "%s has the faults listed above", data->path);
 }
 
 static void print_anchors(FILE *out, float (*anchors)[2], int count, int width)
 {
     for (int k = 0; k < count; k++)
-        fprintf(out, width > 32 ? "%s%3.0f,%3.0f" : "%s%2.4f,%2.4f", k ? ", " : "", anchors[k][0], anchors[k][1]);
+        fprintf(out, width > 32 ? "%s%3.0f,%3.0f" : "%s%2.4f,%2.4f", k ? ", " : "", anchors[k][0],
+                anchors[k][1]);
     fputc('\n', out);
 }
 
-static dn_status report_anchors(const dn_dataset *set, int classes, int width, int height, int count, dn_error *err)
+static dn_status report_anchors(const dn_dataset *set, int classes, int width, int height,
+                                int count, dn_error *err)
 {
     float anchors[DN_MAX_ANCHORS][2];
     dn_clustering result;
@@ -96,7 +102,8 @@ static dn_status calculate_anchors(const dn_arguments *args, const dn_cfg *data,
     int width = 0, height = 0, count = 5;
     DN_TRY(dn_parse_int("-width", dn_flag(args, "-width"), 1, DN_MAX_SIDE, &width, err));
     DN_TRY(dn_parse_int("-height", dn_flag(args, "-height"), 1, DN_MAX_SIDE, &height, err));
-    DN_TRY(dn_parse_int("-num_of_clusters", dn_flag(args, "-num_of_clusters"), 1, DN_MAX_ANCHORS, &count, err));
+    DN_TRY(dn_parse_int("-num_of_clusters", dn_flag(args, "-num_of_clusters"), 1, DN_MAX_ANCHORS,
+                        &count, err));
     if (!width || !height)
         return dn_fail(err, DN_ERROR_ARGUMENT, "it needs the network's -width and -height");
     dn_dataset_options options = {.listener = dn_console};
@@ -109,7 +116,9 @@ static dn_status calculate_anchors(const dn_arguments *args, const dn_cfg *data,
     return status;
 }
 
-static dn_status with_data(const dn_arguments *args, dn_status (*work)(const dn_arguments *, const dn_cfg *, dn_error *), dn_error *err)
+static dn_status with_data(const dn_arguments *args,
+                           dn_status (*work)(const dn_arguments *, const dn_cfg *, dn_error *),
+                           dn_error *err)
 {
     dn_cfg data;
     dn_status status = dn_cfg_read(&data, args->words[0], NULL, DN_ERROR_DATA, err);

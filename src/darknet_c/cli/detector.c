@@ -20,7 +20,8 @@ typedef struct {
 } detector;
 
 /* AlexeyAB's format. */
-static void print_json_frame(const detector *d, const char *path, const dn_image *image, const dn_detections *found)
+static void print_json_frame(const detector *d, const char *path, const dn_image *image,
+                             const dn_detections *found)
 {
     FILE *out = d->json.stream;
     fprintf(out, "%s{\n \"frame_id\":%d, \n \"filename\":", d->frames > 1 ? ", \n" : "", d->frames);
@@ -30,9 +31,13 @@ static void print_json_frame(const detector *d, const char *path, const dn_image
         const float *b = found->boxes[i];
         fprintf(out, "%s  {\"class_id\":%d, \"name\":", i ? ", \n" : "", found->class_ids[i]);
         dn_print_json_string(out, dn_class_name(&d->names, found->class_ids[i], (char[16]){0}));
-        fprintf(out, ", \"relative_coordinates\":{\"center_x\":%f, \"center_y\":%f, \"width\":%f, \"height\":%f}, "
-                "\"confidence\":%f}", (b[0] + b[2]) / 2.0 / image->width, (b[1] + b[3]) / 2.0 / image->height,
-                (double)(b[2] - b[0]) / image->width, (double)(b[3] - b[1]) / image->height, found->scores[i]);
+        fprintf(out,
+                ", \"relative_coordinates\":{\"center_x\":%f, \"center_y\":%f, \"width\":%f, "
+                "\"height\":%f}, "
+                "\"confidence\":%f}",
+                (b[0] + b[2]) / 2.0 / image->width, (b[1] + b[3]) / 2.0 / image->height,
+                (double)(b[2] - b[0]) / image->width, (double)(b[3] - b[1]) / image->height,
+                found->scores[i]);
     }
     fputs("\n ] \n}", out);
 }
@@ -56,15 +61,15 @@ static dn_status print_with_positions(const detector *d, const dn_detections *fo
         const float *b = order[n];
         const ptrdiff_t i = (b - (const float *)found->boxes) / 4;
         printf("%s: %.0f%%\t(left_x: %4.0f   top_y: %4.0f   width: %4.0f   height: %4.0f)\n",
-               dn_class_name(&d->names, found->class_ids[i], (char[16]){0}), 100 * found->scores[i], roundf(b[0]),
-               roundf(b[1]), roundf(b[2] - b[0]), roundf(b[3] - b[1]));
+               dn_class_name(&d->names, found->class_ids[i], (char[16]){0}), 100 * found->scores[i],
+               roundf(b[0]), roundf(b[1]), roundf(b[2] - b[0]), roundf(b[3] - b[1]));
     }
     free(order);
     return DN_OK;
 }
 
-static dn_status report(detector *d, const char *path, const dn_image *image, const dn_detections *found, double seconds,
-                        dn_error *err)
+static dn_status report(detector *d, const char *path, const dn_image *image,
+                        const dn_detections *found, double seconds, dn_error *err)
 {
     if (dn_flag(d->args, "-ext_output")) {
         printf("%s: Predicted in %lf milli-seconds.\n", path, 1000 * seconds);
@@ -72,7 +77,8 @@ static dn_status report(detector *d, const char *path, const dn_image *image, co
     } else {
         printf("%s: Predicted in %f seconds.\n", path, seconds);
         for (int i = 0; i < found->count; i++)
-            printf("%s: %.0f%%\n", dn_class_name(&d->names, found->class_ids[i], (char[16]){0}), 100 * found->scores[i]);
+            printf("%s: %.0f%%\n", dn_class_name(&d->names, found->class_ids[i], (char[16]){0}),
+                   100 * found->scores[i]);
     }
     d->frames++;
     if (d->json.stream)

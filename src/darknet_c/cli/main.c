@@ -5,7 +5,8 @@
 
 #include "cli/cli.h"
 
-/* Becomes `python -m pydarknet ...`, with the Python beside this program or else the one on PATH. */
+/* Becomes `python -m pydarknet ...`, with the Python beside this program or else the one on PATH.
+ */
 static int hand_over_to_python(int argc, char **argv)
 {
     char **line = calloc((size_t)argc + 3, sizeof *line);
@@ -23,7 +24,9 @@ static int hand_over_to_python(int argc, char **argv)
     }
     execvp(line[0] = "python3", line);
     free(line);
-    fputs("darknet: this command needs Python with pydarknet installed, and python3 was not found\n", stderr);
+    fputs(
+        "darknet: this command needs Python with pydarknet installed, and python3 was not found\n",
+        stderr);
     return EXIT_FAILURE;
 }
 

@@ -12,22 +12,27 @@ static dn_status parse_size(const char *text, dn_options *options, dn_error *err
     const size_t length = strcspn(text, "xX");
     snprintf(width, sizeof width, "%.*s", (int)length, text);
     DN_TRY(dn_parse_int("the width of -size", width, 1, DN_MAX_SIDE, &options->width, err));
-    return dn_parse_int("the height of -size", text[length] ? text + length + 1 : width, 1, DN_MAX_SIDE, &options->height, err);
+    return dn_parse_int("the height of -size", text[length] ? text + length + 1 : width, 1,
+                        DN_MAX_SIDE, &options->height, err);
 }
 
 dn_status dn_options_from_flags(const dn_arguments *args, dn_options *options, dn_error *err)
 {
-    *options = (dn_options){.letterbox = dn_flag(args, "-letter_box"), .no_letterbox = dn_flag(args, "-no_letter_box")};
+    *options = (dn_options){.letterbox = dn_flag(args, "-letter_box"),
+                            .no_letterbox = dn_flag(args, "-no_letter_box")};
     if (options->letterbox && options->no_letterbox)
         return dn_fail(err, DN_ERROR_ARGUMENT, "give only one of -letter_box and -no_letter_box");
     const char *dialect = dn_flag(args, "-dialect"), *size = dn_flag(args, "-size");
     if (dialect && !dn_word_in(dialect, "original alexeyab"))
-        return dn_fail(err, DN_ERROR_ARGUMENT, "-dialect must be original or alexeyab, not '%s'", dialect);
+        return dn_fail(err, DN_ERROR_ARGUMENT, "-dialect must be original or alexeyab, not '%s'",
+                       dialect);
     if (dialect)
-        options->dialect = dn_word_in(dialect, "original") ? DN_DIALECT_ORIGINAL : DN_DIALECT_ALEXEYAB;
+        options->dialect =
+            dn_word_in(dialect, "original") ? DN_DIALECT_ORIGINAL : DN_DIALECT_ALEXEYAB;
     if (size)
         DN_TRY(parse_size(size, options, err));
-    return dn_parse_int("-threads", dn_flag(args, "-threads"), 1, DN_MAX_THREADS, &options->threads, err);
+    return dn_parse_int("-threads", dn_flag(args, "-threads"), 1, DN_MAX_THREADS, &options->threads,
+                        err);
 }
 
 void dn_print_warnings(const dn_network *net)
@@ -37,12 +42,14 @@ void dn_print_warnings(const dn_network *net)
         fprintf(stderr, "darknet: warning: %s\n", info->warnings[i]);
 }
 
-dn_status dn_open_model(const dn_arguments *args, const char *cfg, const char *weights, dn_network **net, dn_error *err)
+dn_status dn_open_model(const dn_arguments *args, const char *cfg, const char *weights,
+                        dn_network **net, dn_error *err)
 {
     *net = NULL;
     dn_options options;
     DN_TRY(dn_options_from_flags(args, &options, err));
-    DN_TRY(weights ? dn_network_load(cfg, weights, &options, net, err) : dn_network_create(cfg, 0, &options, net, err));
+    DN_TRY(weights ? dn_network_load(cfg, weights, &options, net, err)
+                   : dn_network_create(cfg, 0, &options, net, err));
     char *table = dn_network_summary(*net);
     fputs(table ? table : "", stderr);
     free(table);
@@ -52,8 +59,8 @@ dn_status dn_open_model(const dn_arguments *args, const char *cfg, const char *w
     return dn_network_prepare(*net, err);
 }
 
-static dn_status use_file(const dn_arguments *args, const char *path, dn_image_user *use, void *context, bool *unreadable,
-                          dn_error *err)
+static dn_status use_file(const dn_arguments *args, const char *path, dn_image_user *use,
+                          void *context, bool *unreadable, dn_error *err)
 {
     dn_image image;
     if ((*unreadable = dn_image_read(args->codec, path, &image, err) != DN_OK))
@@ -63,7 +70,8 @@ static dn_status use_file(const dn_arguments *args, const char *path, dn_image_u
     return status;
 }
 
-dn_status dn_for_each_image(const dn_arguments *args, const char *path, dn_image_user *use, void *context, dn_error *err)
+dn_status dn_for_each_image(const dn_arguments *args, const char *path, dn_image_user *use,
+                            void *context, dn_error *err)
 {
     bool unreadable;
     if (path)
@@ -79,7 +87,9 @@ dn_status dn_for_each_image(const dn_arguments *args, const char *path, dn_image
         if (getline(&line, &capacity, stdin) < 0)
             break;
         path = dn_next_line(&(dn_lines){.rest = line});
-        if (path && *path && (status = use_file(args, path, use, context, &unreadable, err)) != DN_OK && unreadable) {
+        if (path && *path &&
+            (status = use_file(args, path, use, context, &unreadable, err)) != DN_OK &&
+            unreadable) {
             fprintf(stderr, "darknet: %s\n", err->message);
             skipped++;
             status = DN_OK;
@@ -132,7 +142,8 @@ static dn_status open_bench(dn_bench *b, const char *key, bool labelled, dn_erro
     return dn_dataset_read(list, &options, &b->set, err);
 }
 
-dn_status dn_with_bench(const dn_arguments *args, const char *key, bool labelled, dn_status (*work)(dn_bench *, dn_error *), dn_error *err)
+dn_status dn_with_bench(const dn_arguments *args, const char *key, bool labelled,
+                        dn_status (*work)(dn_bench *, dn_error *), dn_error *err)
 {
     dn_bench bench = {.args = args};
     dn_status status = open_bench(&bench, key, labelled, err);

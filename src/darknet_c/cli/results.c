@@ -43,15 +43,24 @@ static void print_detection(const results *r, int image, int index, FILE *out)
     float b[4];
     for (int k = 0; k < 4; k++) {
         const float size = (float)r->result->sizes[image][k % 2];
-        b[k] = fminf(found->boxes[index][k] * size + (r->format == VOC), size); /* VOC counts pixels from 1 */
+        b[k] = fminf(found->boxes[index][k] * size + (r->format == VOC),
+                     size); /* VOC counts pixels from 1 */
     }
     switch (r->format) {
-    case VOC: fprintf(out, "%.*s %f %f %f %f %f\n", (int)strcspn(name, "."), name, score, b[0], b[1], b[2], b[3]); break;
-    case COCO:
-        fprintf(out, "{\"image_id\":%lld, \"category_id\":%d, \"bbox\":[%f, %f, %f, %f], \"score\":%f}",
-                strtoll(underscore ? underscore + 1 : name, NULL, 10), coco_category(class_id), b[0], b[1], b[2] - b[0], b[3] - b[1], score);
+    case VOC:
+        fprintf(out, "%.*s %f %f %f %f %f\n", (int)strcspn(name, "."), name, score, b[0], b[1],
+                b[2], b[3]);
         break;
-    case IMAGENET: fprintf(out, "%d %d %f %f %f %f %f\n", example->position + 1, class_id + 1, score, b[0], b[1], b[2], b[3]); break;
+    case COCO:
+        fprintf(out,
+                "{\"image_id\":%lld, \"category_id\":%d, \"bbox\":[%f, %f, %f, %f], \"score\":%f}",
+                strtoll(underscore ? underscore + 1 : name, NULL, 10), coco_category(class_id),
+                b[0], b[1], b[2] - b[0], b[3] - b[1], score);
+        break;
+    case IMAGENET:
+        fprintf(out, "%d %d %f %f %f %f %f\n", example->position + 1, class_id + 1, score, b[0],
+                b[1], b[2], b[3]);
+        break;
     case BDD:
         fputs("{\"name\":", out);
         dn_print_json_string(out, name);
@@ -59,12 +68,15 @@ static void print_detection(const results *r, int image, int index, FILE *out)
         dn_print_json_string(out, label);
         fprintf(out, ", \"bbox\":[%f, %f, %f, %f], \"score\":%f}", b[0], b[1], b[2], b[3], score);
         break;
-    default: fprintf(out, "%s -1 -1 -10 %f %f %f %f -1 -1 -1 -1000 -1000 -1000 -10 %f\n", label, b[0], b[1], b[2], b[3], score);
+    default:
+        fprintf(out, "%s -1 -1 -10 %f %f %f %f -1 -1 -1 -1000 -1000 -1000 -10 %f\n", label, b[0],
+                b[1], b[2], b[3], score);
     }
 }
 
 /* Writes the detections of some images, and of one class unless that is -1. */
-static dn_status write_file(const results *r, const char *path, dn_range images, int class_id, dn_error *err)
+static dn_status write_file(const results *r, const char *path, dn_range images, int class_id,
+                            dn_error *err)
 {
     dn_new_file file;
     DN_TRY(dn_new_file_open(&file, path, err));
@@ -90,7 +102,8 @@ static dn_status write_files(const results *r, const char *folder, const char *s
     for (int k = 0; r->format == VOC && k < b->net->info.classes; k++) {
         const int start = snprintf(path, PATH_MAX, "%s/%s", folder, stem) % PATH_MAX;
         snprintf(path + start, PATH_MAX, "%s.txt", dn_class_name(&b->names, k, (char[16]){0}));
-        for (char *slash = path + start; (slash = strchr(slash, '/'));) /* a class's name is no path */
+        for (char *slash = path + start;
+             (slash = strchr(slash, '/'));) /* a class's name is no path */
             *slash = '_';
         DN_TRY(write_file(r, path, all, k, err));
     }
@@ -98,7 +111,8 @@ static dn_status write_files(const results *r, const char *folder, const char *s
         const char *name = file_name(b->set.examples[i].path);
         snprintf(path, sizeof path, "%s/%s/data", folder, stem);
         DN_TRY(dn_make_folder(path, err));
-        snprintf(path, sizeof path, "%s/%s/data/%.*s.txt", folder, stem, (int)strcspn(name, "."), name);
+        snprintf(path, sizeof path, "%s/%s/data/%.*s.txt", folder, stem, (int)strcspn(name, "."),
+                 name);
         DN_TRY(write_file(r, path, (dn_range){i, i + 1}, -1, err));
     }
     snprintf(path, sizeof path, "%s/%s.%s", folder, stem, r->format == IMAGENET ? "txt" : "json");
@@ -107,11 +121,13 @@ static dn_status write_files(const results *r, const char *folder, const char *s
 
 static dn_status write_results(dn_bench *b, dn_error *err)
 {
-    static const char *const STEMS[] = {"comp4_det_test_", "coco_results", "imagenet-detection", "bdd_results", "kitti_results"};
+    static const char *const STEMS[] = {"comp4_det_test_", "coco_results", "imagenet-detection",
+                                        "bdd_results", "kitti_results"};
     const dn_section *keys = b->data.sections;
     const int format = dn_key_choice(keys, "eval", "voc coco imagenet bdd kitti");
     const char *folder = dn_key_text(keys, "results", "results"), *out = dn_flag(b->args, "-out");
-    dn_detect_options options = {0.005f, 0.45f, 0.5f, .mirrored_too = strcmp(b->args->command->subcommand, "valid2") == 0};
+    dn_detect_options options = {
+        0.005f, 0.45f, 0.5f, .mirrored_too = strcmp(b->args->command->subcommand, "valid2") == 0};
     DN_TRY(dn_cfg_status(&b->data, err));
     DN_TRY(dn_key_map(keys, b->net->info.classes, &options.map, &options.map_count, err));
     DN_TRY(dn_make_folder(folder, err));
@@ -120,9 +136,11 @@ static dn_status write_results(dn_bench *b, dn_error *err)
     dn_set_detections result;
     dn_status status = dn_detect_set(b->net, &b->set, b->args->codec, options, &result, err);
     if (status == DN_OK)
-        status = write_files(&(results){b, &result, format}, folder, out ? out : STEMS[format], err);
+        status =
+            write_files(&(results){b, &result, format}, folder, out ? out : STEMS[format], err);
     if (status == DN_OK)
-        fprintf(stderr, "%d\nTotal Detection Time: %f Seconds\n", b->set.count, dn_seconds() - start);
+        fprintf(stderr, "%d\nTotal Detection Time: %f Seconds\n", b->set.count,
+                dn_seconds() - start);
     dn_set_detections_free(&result);
     return status;
 }

@@ -19,22 +19,24 @@ dn_status dn_ops_command(const dn_arguments *args, dn_error *err)
 }
 
 /* A fused layer's time is part of the convolution's before it. */
-static void print_layer_times(const dn_network *net, const double *seconds, int passes, double total)
+static void print_layer_times(const dn_network *net, const double *seconds, int passes,
+                              double total)
 {
     printf("\nlayer  type                        output         ms   share  GFLOP/s\n");
     for (int i = 0; i < net->info.layer_count; i++) {
         const dn_layer_info layer = dn_network_layer(net, i);
         if (seconds[i] == 0)
             continue;
-        printf("%5d  %-15s %5d x%5d x%5d %10.3f %6.1f%%", i, layer.type, DN_SHAPE_ARGS(layer.output),
-               1000 * seconds[i] / passes, 100 * seconds[i] / total);
+        printf("%5d  %-15s %5d x%5d x%5d %10.3f %6.1f%%", i, layer.type,
+               DN_SHAPE_ARGS(layer.output), 1000 * seconds[i] / passes, 100 * seconds[i] / total);
         if (layer.operations)
             printf(" %8.1f", (double)layer.operations * passes / seconds[i] / 1e9);
         putchar('\n');
     }
 }
 
-static dn_status run_passes(dn_network *net, const dn_forward_request *request, int passes, dn_error *err)
+static dn_status run_passes(dn_network *net, const dn_forward_request *request, int passes,
+                            dn_error *err)
 {
     for (int i = 0; i < passes; i++) {
         dn_outputs outputs;
@@ -44,10 +46,12 @@ static dn_status run_passes(dn_network *net, const dn_forward_request *request, 
     return DN_OK;
 }
 
-static dn_status time_passes(dn_network *net, const float *input, double *layer_seconds, int passes, dn_error *err)
+static dn_status time_passes(dn_network *net, const float *input, double *layer_seconds, int passes,
+                             dn_error *err)
 {
     dn_forward_request request = {input, .batch = 1};
-    DN_TRY(run_passes(net, &request, 1, err)); /* the first pass touches its memory for the first time */
+    DN_TRY(run_passes(net, &request, 1,
+                      err)); /* the first pass touches its memory for the first time */
     request.layer_seconds = layer_seconds;
     const double start = dn_seconds();
     DN_TRY(run_passes(net, &request, passes, err));
@@ -71,7 +75,8 @@ dn_status dn_speed_command(const dn_arguments *args, dn_error *err)
     if (status == DN_OK) {
         float *input = calloc((size_t)dn_shape_size(net->info.input), sizeof *input);
         double *seconds = calloc((size_t)net->info.layer_count, sizeof *seconds);
-        status = input && seconds ? time_passes(net, input, seconds, passes, err) : dn_fail_memory(err, "the input");
+        status = input && seconds ? time_passes(net, input, seconds, passes, err)
+                                  : dn_fail_memory(err, "the input");
         free(input);
         free(seconds);
     }

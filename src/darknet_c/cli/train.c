@@ -18,14 +18,19 @@ static void print_head_line(void *context, const dn_loss *loss, const dn_loss_su
     (void)context;
     const double n = fmax(s->count, 1), background = s->objectness / s->predictions;
     if (loss->head->kind == DN_HEAD_DETECTION)
-        printf("Detection Avg IOU: %f, Pos Cat: %f, All Cat: %f, Pos Obj: %f, Any Obj: %f, count: %.0f\n", s->iou / n,
-               s->true_class / n, s->all_classes / n, s->own_objectness / n, background, s->count);
+        printf("Detection Avg IOU: %f, Pos Cat: %f, All Cat: %f, Pos Obj: %f, Any Obj: %f, count: "
+               "%.0f\n",
+               s->iou / n, s->true_class / n, s->all_classes / n, s->own_objectness / n, background,
+               s->count);
     else if (loss->head->kind == DN_HEAD_REGION)
-        printf("Region Avg IOU: %f, Class: %f, Obj: %f, No Obj: %f, Avg Recall: %f,  count: %.0f\n", s->iou / n, s->true_class / n,
-               s->own_objectness / n, background, s->above_half / n, s->count);
+        printf("Region Avg IOU: %f, Class: %f, Obj: %f, No Obj: %f, Avg Recall: %f,  count: %.0f\n",
+               s->iou / n, s->true_class / n, s->own_objectness / n, background, s->above_half / n,
+               s->count);
     else
-        printf("Region %d Avg IOU: %f, Class: %f, Obj: %f, No Obj: %f, .5R: %f, .75R: %f,  count: %.0f\n", loss->layer, s->iou / n,
-               s->true_class / n, s->own_objectness / n, background, s->above_half / n, s->above_three_quarters / n, s->count);
+        printf("Region %d Avg IOU: %f, Class: %f, Obj: %f, No Obj: %f, .5R: %f, .75R: %f,  count: "
+               "%.0f\n",
+               loss->layer, s->iou / n, s->true_class / n, s->own_objectness / n, background,
+               s->above_half / n, s->above_three_quarters / n, s->count);
 }
 
 static void print_step(const dn_trainer *t)
@@ -35,10 +40,11 @@ static void print_step(const dn_trainer *t)
     printf("%d", s->iteration);
     if (!detector)
         printf(", %.3f", (double)t->net->info.seen / t->train.count);
-    printf(": %f, %f avg, %f rate, %lf seconds, %llu images\n", s->loss, s->average_loss, s->rate, s->seconds,
-           (unsigned long long)t->net->info.seen);
+    printf(": %f, %f avg, %f rate, %lf seconds, %llu images\n", s->loss, s->average_loss, s->rate,
+           s->seconds, (unsigned long long)t->net->info.seen);
     if (!isnan(s->score))
-        printf(detector ? " mean_average_precision (mAP@0.50) = %f \n" : " top 1 = %f \n", s->score);
+        printf(detector ? " mean_average_precision (mAP@0.50) = %f \n" : " top 1 = %f \n",
+               s->score);
     if (!isnan(s->score) && detector && dn_is_best_so_far(t))
         puts("New best mAP!");
     fflush(stdout);
@@ -49,12 +55,18 @@ static dn_status train(dn_trainer *t, dn_error *err)
     char *table = dn_network_summary(t->net);
     fputs(table ? table : "", stderr);
     free(table);
-    printf("%s\nLearning Rate: %g, Momentum: %g, Decay: %g\n", strrchr(t->stem, '/') + 1, t->recipe.schedule.rate, t->solver.momentum, t->solver.decay);
+    printf("%s\nLearning Rate: %g, Momentum: %g, Decay: %g\n", strrchr(t->stem, '/') + 1,
+           t->recipe.schedule.rate, t->solver.momentum, t->solver.decay);
     while (t->iteration < t->last_iteration && !interrupted) {
-        const dn_shape size = dn_training_size(&t->recipe, t->net, t->iteration + 1, t->options.seed);
+        const dn_shape size =
+            dn_training_size(&t->recipe, t->net, t->iteration + 1, t->options.seed);
         if (!dn_same_shape(size, t->twin->info.input))
             printf(size.w == size.h ? "Resizing\n%d\n" : "Resizing\n%d x %d\n", size.w, size.h);
-        DN_TRY(dn_trainer_step(t, NULL, err));
+        if (dn_trainer_step(t, NULL, err) != DN_OK) {
+            dn_save_checkpoint(t, DN_ROLLING,
+                               &(dn_error){0}); /* it declines if the parameters are unsound */
+            return err->status;
+        }
         print_step(t);
     }
     if (t->iteration == t->last_iteration)
@@ -62,23 +74,28 @@ static dn_status train(dn_trainer *t, dn_error *err)
     DN_TRY(dn_save_checkpoint(t, DN_ROLLING, err));
     char path[PATH_MAX];
     dn_run_file_path(t, DN_ROLLING, path);
-    return dn_fail(err, DN_ERROR_FILE, "interrupted after iteration %d; give %s as WEIGHTS to resume", t->iteration, path);
+    return dn_fail(err, DN_ERROR_FILE,
+                   "interrupted after iteration %d; give %s as WEIGHTS to resume", t->iteration,
+                   path);
 }
 
 dn_status dn_train_command(const dn_arguments *args, dn_error *err)
 {
-    dn_training_options options = {.data = args->words[0],
-                                   .weights = dn_word(args, 2),
-                                   .resumption = dn_flag(args, "-clear") ? DN_START_OVER : DN_RESUME_WEIGHTS,
-                                   .validate_epochs = dn_flag(args, "-map") || dn_flag(args, "-topk") ? 4 : 0,
-                                   .codec = args->codec,
-                                   .listener = dn_console,
-                                   .on_loss = print_head_line};
+    dn_training_options options = {
+        .data = args->words[0],
+        .weights = dn_word(args, 2),
+        .resumption = dn_flag(args, "-clear") ? DN_START_OVER : DN_RESUME_WEIGHTS,
+        .validate_epochs = dn_flag(args, "-map") || dn_flag(args, "-topk") ? 4 : 0,
+        .codec = args->codec,
+        .listener = dn_console,
+        .on_loss = print_head_line};
     int seed = 0;
     DN_TRY(dn_options_from_flags(args, &options.network, err));
     DN_TRY(dn_parse_int("-seed", dn_flag(args, "-seed"), 0, INT32_MAX, &seed, err));
-    DN_TRY(dn_parse_int("-max_batches", dn_flag(args, "-max_batches"), 1, INT32_MAX, &options.max_batches, err));
-    DN_TRY(dn_parse_float("-mAP_epochs", dn_flag(args, "-mAP_epochs"), &options.validate_epochs, err));
+    DN_TRY(dn_parse_int("-max_batches", dn_flag(args, "-max_batches"), 1, INT32_MAX,
+                        &options.max_batches, err));
+    DN_TRY(
+        dn_parse_float("-mAP_epochs", dn_flag(args, "-mAP_epochs"), &options.validate_epochs, err));
     options.seed = (uint64_t)seed;
     dn_trainer *trainer;
     DN_TRY(dn_trainer_create(args->words[1], &options, &trainer, err));

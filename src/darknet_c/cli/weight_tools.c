@@ -10,7 +10,8 @@
 typedef dn_status tool(dn_network *net, const dn_arguments *args, dn_error *err);
 
 /* Runs a tool and frees the network, if `loading` it succeeded. */
-static dn_status use(dn_status loading, dn_network **net, tool *run, const dn_arguments *args, dn_error *err)
+static dn_status use(dn_status loading, dn_network **net, tool *run, const dn_arguments *args,
+                     dn_error *err)
 {
     DN_TRY(loading);
     dn_print_warnings(*net);
@@ -19,7 +20,8 @@ static dn_status use(dn_status loading, dn_network **net, tool *run, const dn_ar
     return status;
 }
 
-static dn_status with_whole_model(const dn_arguments *args, const char *weights, tool *run, dn_error *err)
+static dn_status with_whole_model(const dn_arguments *args, const char *weights, tool *run,
+                                  dn_error *err)
 {
     dn_options options;
     dn_network *net;
@@ -32,7 +34,9 @@ static dn_status with_first_layers(const dn_arguments *args, int layers, tool *r
     dn_options options;
     dn_network *net;
     DN_TRY(dn_options_from_flags(args, &options, err));
-    return use(dn_network_load_partly(args->words[0], args->words[1], &options, layers, &net, &layers, err), &net, run, args, err);
+    return use(dn_network_load_partly(args->words[0], args->words[1], &options, layers, &net,
+                                      &layers, err),
+               &net, run, args, err);
 }
 
 static dn_status announce(dn_status saving, const char *path)
@@ -48,7 +52,8 @@ static dn_status save(dn_network *net, const char *path, dn_error *err)
 }
 
 /* The command's last word, N. */
-static dn_status read_layer_number(const dn_arguments *args, int low, int high, int *number, dn_error *err)
+static dn_status read_layer_number(const dn_arguments *args, int low, int high, int *number,
+                                   dn_error *err)
 {
     return dn_parse_int("N", args->words[args->word_count - 1], low, high, number, err);
 }
@@ -124,7 +129,8 @@ static dn_status oneoff2(dn_network *net, const dn_arguments *args, dn_error *er
 {
     int first;
     DN_TRY(read_layer_number(args, 0, net->info.layer_count - 1, &first, err));
-    DN_TRY(dn_read_layers(net, args->words[1], (dn_range){first, net->info.layer_count}, DN_READ_WHOLE_LAYERS, err));
+    DN_TRY(dn_read_layers(net, args->words[1], (dn_range){first, net->info.layer_count},
+                          DN_READ_WHOLE_LAYERS, err));
     net->info.seen = 0;
     return save(net, args->words[2], err);
 }
@@ -144,7 +150,8 @@ static void print_moments(const char *title, const float *values, int count)
         squares += (double)values[i] * values[i];
     }
     const double mean = sum / count;
-    printf("%s MSE: %.6f, Mean: %.6f, Variance: %.6f\n", title, sqrt(squares / count), mean, fmax(0, squares / count - mean * mean));
+    printf("%s MSE: %.6f, Mean: %.6f, Variance: %.6f\n", title, sqrt(squares / count), mean,
+           fmax(0, squares / count - mean * mean));
 }
 
 static dn_status statistics(dn_network *net, const dn_arguments *args, dn_error *err)
@@ -169,7 +176,8 @@ static dn_status print(dn_network *net, const dn_arguments *args, dn_error *err)
     DN_TRY(read_layer_number(args, 0, net->info.layer_count - 1, &index, err));
     const dn_layer *layer = &net->layers[index];
     if (!layer->block)
-        return dn_fail(err, DN_ERROR_ARGUMENT, "layer %d is a [%s], which has no filters", index, layer->type->name);
+        return dn_fail(err, DN_ERROR_ARGUMENT, "layer %d is a [%s], which has no filters", index,
+                       layer->type->name);
     const dn_parameter *weights = layer->block->convolution.weights;
     for (int64_t i = 0, size = weights->count / weights->dims[0]; i < weights->count; i++)
         printf("%g %s", weights->data[i], (i + 1) % size ? "" : "\n");

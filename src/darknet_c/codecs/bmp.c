@@ -19,7 +19,8 @@ static uint32_t number(const uint8_t *bytes, size_t at, int count)
 
 static dn_status read_header(const uint8_t *bytes, size_t size, header *h, dn_error *err)
 {
-    const size_t info = size >= FILE_HEADER + OLD_INFO ? number(bytes, FILE_HEADER, 4) : SIZE_MAX / 2;
+    const size_t info =
+        size >= FILE_HEADER + OLD_INFO ? number(bytes, FILE_HEADER, 4) : SIZE_MAX / 2;
     if (FILE_HEADER + info > size)
         return dn_fail_truncated(err);
     const bool old = info < INFO;
@@ -31,9 +32,13 @@ static dn_status read_header(const uint8_t *bytes, size_t size, header *h, dn_er
                   .palette = FILE_HEADER + info,
                   .palette_step = old ? 3 : 4};
     const int d = h->depth;
-    if ((compression != PLAIN && compression != BIT_FIELDS) || (d != 1 && d != 4 && d != 8 && d != 16 && d != 24 && d != 32))
-        return dn_fail(err, DN_ERROR_IMAGE, "this BMP is compressed or has an unusual depth; save it as a plain BMP or a PNG");
-    if (h->width < 1 || h->height == 0 || h->height == INT32_MIN || (old && info != OLD_INFO) || h->pixels < h->palette)
+    if ((compression != PLAIN && compression != BIT_FIELDS) ||
+        (d != 1 && d != 4 && d != 8 && d != 16 && d != 24 && d != 32))
+        return dn_fail(
+            err, DN_ERROR_IMAGE,
+            "this BMP is compressed or has an unusual depth; save it as a plain BMP or a PNG");
+    if (h->width < 1 || h->height == 0 || h->height == INT32_MIN || (old && info != OLD_INFO) ||
+        h->pixels < h->palette)
         return dn_fail(err, DN_ERROR_IMAGE, "bad BMP: its header is damaged");
     h->row_bytes = ((size_t)h->width * d + 31) / 32 * 4;
     if (h->pixels > size || (size - h->pixels) / h->row_bytes < (size_t)abs(h->height) ||
@@ -41,8 +46,10 @@ static dn_status read_header(const uint8_t *bytes, size_t size, header *h, dn_er
         return dn_fail_truncated(err);
     h->colours = (h->pixels - h->palette) / h->palette_step;
     for (int c = 0; c < 3; c++)
-        h->masks[c] = d > 8 && compression == BIT_FIELDS ? number(bytes, FILE_HEADER + INFO + 4 * c, 4)
-                      : d == 16 ? 0x7C00u >> 5 * c : 0xFF0000u >> 8 * c;
+        h->masks[c] = d > 8 && compression == BIT_FIELDS
+                          ? number(bytes, FILE_HEADER + INFO + 4 * c, 4)
+                      : d == 16 ? 0x7C00u >> 5 * c
+                                : 0xFF0000u >> 8 * c;
     return DN_OK;
 }
 

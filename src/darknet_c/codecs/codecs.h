@@ -1,4 +1,5 @@
-/* Image formats for native programs. A decoder that fails may leave an image for the caller to free. */
+/* Image formats for native programs. A decoder that fails may leave an image for the caller to
+ * free. */
 #pragma once
 
 #include "base/error.h"

@@ -68,7 +68,8 @@ static dn_status read_pixels(struct jpeg_decompress_struct *jpeg, dn_image *imag
     jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(jpeg, TRUE);
     jpeg_calc_output_dimensions(jpeg);
-    DN_TRY(dn_image_create((int)jpeg->output_width, (int)jpeg->output_height, jpeg->output_components, DN_UINT8, image, err));
+    DN_TRY(dn_image_create((int)jpeg->output_width, (int)jpeg->output_height,
+                           jpeg->output_components, DN_UINT8, image, err));
     jpeg_start_decompress(jpeg);
     while (jpeg->output_scanline < jpeg->output_height) {
         JSAMPROW row = (uint8_t *)image->data + jpeg->output_scanline * image->row_step;
@@ -114,7 +115,8 @@ static dn_status write_pixels(const dn_image *image, FILE *stream, dn_error *err
     jpeg_set_quality(&jpeg, QUALITY, TRUE);
     jpeg_start_compress(&jpeg, TRUE);
     while (jpeg.next_scanline < jpeg.image_height)
-        jpeg_write_scanlines(&jpeg, &(JSAMPROW){(uint8_t *)image->data + jpeg.next_scanline * image->row_step}, 1);
+        jpeg_write_scanlines(
+            &jpeg, &(JSAMPROW){(uint8_t *)image->data + jpeg.next_scanline * image->row_step}, 1);
     jpeg_finish_compress(&jpeg);
     jpeg_destroy_compress(&jpeg);
     return DN_OK;

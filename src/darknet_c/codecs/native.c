@@ -22,7 +22,8 @@ static dn_status decode(const void *bytes, size_t size, dn_image *image, dn_erro
     *image = (dn_image){0};
     dn_decoder *decoder = recognise(bytes, size);
     if (!decoder)
-        return dn_fail(err, DN_ERROR_IMAGE, "not a JPEG, PNG, BMP or PNM image; convert it to one of those");
+        return dn_fail(err, DN_ERROR_IMAGE,
+                       "not a JPEG, PNG, BMP or PNM image; convert it to one of those");
     const dn_status status = decoder(bytes, size, image, err);
     if (status != DN_OK)
         dn_image_free(image);

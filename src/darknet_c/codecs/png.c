@@ -40,8 +40,9 @@ static dn_status read_pixels(png_structp png, png_infop info, dn_image *image, d
     png_set_swap(png);
     const int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    DN_TRY(dn_image_create((int)png_get_image_width(png, info), (int)png_get_image_height(png, info),
-                           png_get_channels(png, info), png_get_bit_depth(png, info) == 16 ? DN_UINT16 : DN_UINT8, image, err));
+    DN_TRY(dn_image_create((int)png_get_image_width(png, info),
+                           (int)png_get_image_height(png, info), png_get_channels(png, info),
+                           png_get_bit_depth(png, info) == 16 ? DN_UINT16 : DN_UINT8, image, err));
     for (int pass = 0; pass < passes; pass++)
         for (int y = 0; y < image->height; y++)
             png_read_row(png, (png_bytep)image->data + y * image->row_step, NULL);
@@ -67,7 +68,8 @@ dn_status dn_decode_png(const uint8_t *bytes, size_t size, dn_image *image, dn_e
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &from, give_up, ignore_warning);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, &from, read_bytes);
-    const dn_status status = info ? read_guarded(png, info, image, err) : dn_fail_memory(err, "the PNG");
+    const dn_status status =
+        info ? read_guarded(png, info, image, err) : dn_fail_memory(err, "the PNG");
     png_destroy_read_struct(&png, &info, NULL);
     return status;
 }

@@ -8,7 +8,8 @@ typedef struct {
 /* Skips blanks and comments, then reads up to `digits` digits; -1 if there are none. */
 static int read_number(cursor *in, int digits)
 {
-    for (bool comment = false; in->at < in->end && (comment || *in->at <= ' ' || *in->at == '#'); in->at++)
+    for (bool comment = false; in->at < in->end && (comment || *in->at <= ' ' || *in->at == '#');
+         in->at++)
         comment = *in->at == '#' || (comment && *in->at != '\n' && *in->at != '\r');
     int value = -1;
     for (; digits-- && in->at < in->end && *in->at >= '0' && *in->at <= '9'; in->at++)
@@ -21,7 +22,9 @@ static int read_sample(cursor *in, int kind, int most, size_t index, size_t widt
     if (kind <= 3)
         return read_number(in, kind == 1 ? 1 : 9);
     if (kind == 4)
-        return in->at[index / width * ((width + 7) / 8) + index % width / 8] >> (7 - index % width % 8) & 1;
+        return in->at[index / width * ((width + 7) / 8) + index % width / 8] >>
+                   (7 - index % width % 8) &
+               1;
     return most > 255 ? (int)dn_read_uint(in->at + 2 * index, 2, true) : in->at[index];
 }
 
@@ -32,11 +35,14 @@ dn_status dn_decode_pnm(const uint8_t *bytes, size_t size, dn_image *image, dn_e
     cursor in = {bytes + 2, bytes + size};
     const int kind = bytes[1] - '0', channels = kind % 3 == 0 ? 3 : 1;
     const bool bitmap = kind % 3 == 1;
-    const int width = read_number(&in, 9), height = read_number(&in, 9), most = bitmap ? 1 : read_number(&in, 9);
-    if (kind < 1 || kind > 6 || width < 1 || height < 1 || most < 1 || most > 65535 || in.at == in.end || *in.at++ > ' ')
+    const int width = read_number(&in, 9), height = read_number(&in, 9),
+              most = bitmap ? 1 : read_number(&in, 9);
+    if (kind < 1 || kind > 6 || width < 1 || height < 1 || most < 1 || most > 65535 ||
+        in.at == in.end || *in.at++ > ' ')
         return dn_fail(err, DN_ERROR_IMAGE, "bad PNM: its header is damaged");
     const size_t count = (size_t)width * height * channels;
-    const size_t needed = kind == 4 ? ((size_t)width + 7) / 8 * height : count * (kind > 4 && most > 255 ? 2 : 1);
+    const size_t needed =
+        kind == 4 ? ((size_t)width + 7) / 8 * height : count * (kind > 4 && most > 255 ? 2 : 1);
     if (needed > (size_t)(in.end - in.at))
         return dn_fail_truncated(err);
 

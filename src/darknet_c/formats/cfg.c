@@ -236,12 +236,14 @@ int dn_key_choice(const dn_section *section, const char *key, const char *choice
     return 0;
 }
 
-dn_status dn_key_path(const dn_section *section, const char *key, char path[PATH_MAX], dn_error *err)
+dn_status dn_key_path(const dn_section *section, const char *key, char path[PATH_MAX],
+                      dn_error *err)
 {
     const dn_cfg *cfg = section->cfg;
     const dn_entry *entry = dn_key_find(section, key);
     if (!entry || !*entry->value)
-        return dn_fail(err, cfg->kind, "%s:%d: it needs a line %s = FILE", cfg->path, dn_key_line(section, key), key);
+        return dn_fail(err, cfg->kind, "%s:%d: it needs a line %s = FILE", cfg->path,
+                       dn_key_line(section, key), key);
     if (dn_find_file(dn_key_text(section, key, NULL), cfg->path, path, err) != DN_OK)
         return dn_error_prefix(err, "%s:%d: ", cfg->path, entry->line);
     return DN_OK;

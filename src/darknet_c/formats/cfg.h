@@ -34,7 +34,8 @@ typedef struct dn_cfg {
 } dn_cfg;
 
 /* `kind` is the status that faults get. With DN_ERROR_DATA the file is one section without a
- * heading. If `text` is set, it stands for the file's contents. Free the cfg even after a failure. */
+ * heading. If `text` is set, it stands for the file's contents. Free the cfg even after a failure.
+ */
 dn_status dn_cfg_read(dn_cfg *cfg, const char *path, const char *text, dn_status kind,
                       dn_error *err);
 void dn_cfg_free(dn_cfg *cfg);
@@ -63,7 +64,8 @@ bool dn_key_flag(const dn_section *section, const char *key);
 int dn_key_choice(const dn_section *section, const char *key, const char *choices);
 
 /* The file that a key names, from the working directory or else beside this one. */
-dn_status dn_key_path(const dn_section *section, const char *key, char path[PATH_MAX], dn_error *err);
+dn_status dn_key_path(const dn_section *section, const char *key, char path[PATH_MAX],
+                      dn_error *err);
 
 /* Comma-separated lists, which live as long as the cfg. A missing or bad one has no items. */
 int dn_key_floats(const dn_section *section, const char *key, const float **items);

@@ -15,7 +15,9 @@ const char *dn_truth_fault(dn_truth truth, int classes)
         return "its class is out of range: they count from 0 and stay below the cfg's classes";
     if (!(b.w > 0 && b.h > 0))
         return "its width or height is not above 0";
-    if (!(fminf(b.x, b.y) >= -SLACK && fmaxf(b.x, b.y) <= 1 + SLACK && fmaxf(b.w, b.h) <= 1 + SLACK) || isnan(b.x + b.y))
+    if (!(fminf(b.x, b.y) >= -SLACK && fmaxf(b.x, b.y) <= 1 + SLACK &&
+          fmaxf(b.w, b.h) <= 1 + SLACK) ||
+        isnan(b.x + b.y))
         return "it lies outside 0 to 1; divide pixels by the image's width and height";
     return NULL;
 }
@@ -41,8 +43,8 @@ static const char *parse_line(const char *line, int classes, dn_truth *truth)
     return dn_truth_fault(*truth, classes);
 }
 
-int dn_labels_parse(char *text, const char *path, int classes, dn_pool *pool, dn_truth **boxes, int *count,
-                    const dn_listener *listener)
+int dn_labels_parse(char *text, const char *path, int classes, dn_pool *pool, dn_truth **boxes,
+                    int *count, const dn_listener *listener)
 {
     size_t most = 1;
     for (const char *at = text; *at; at++)
@@ -77,6 +79,7 @@ int dn_label_paths(const char *image, char paths[2][PATH_MAX])
             after = end;
         }
     if (folder)
-        snprintf(paths[1], PATH_MAX, "%.*slabels%.*s.txt", (int)(folder - image), image, stem - (int)(after - image), after);
+        snprintf(paths[1], PATH_MAX, "%.*slabels%.*s.txt", (int)(folder - image), image,
+                 stem - (int)(after - image), after);
     return folder ? 2 : 1;
 }

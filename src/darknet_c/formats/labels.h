@@ -1,4 +1,5 @@
-/* Label files: a line `class x y w h` for each box, with centre and size as fractions of the image. */
+/* Label files: a line `class x y w h` for each box, with centre and size as fractions of the image.
+ */
 #pragma once
 
 #include <limits.h>
@@ -16,9 +17,9 @@ typedef struct {
 const char *dn_truth_fault(dn_truth truth, int classes);
 
 /* Cuts up `text`. Tells of every faulty line and gives their number; -1 if memory runs out. */
-int dn_labels_parse(char *text, const char *path, int classes, dn_pool *pool, dn_truth **boxes, int *count,
-                    const dn_listener *listener);
+int dn_labels_parse(char *text, const char *path, int classes, dn_pool *pool, dn_truth **boxes,
+                    int *count, const dn_listener *listener);
 
-/* The places for an image's labels: beside it, and in a `labels` folder parallel to the last `images`
- * or `JPEGImages` in its path. Gives how many there are. */
+/* The places for an image's labels: beside it, and in a `labels` folder parallel to the last
+ * `images` or `JPEGImages` in its path. Gives how many there are. */
 int dn_label_paths(const char *image, char paths[2][PATH_MAX]);

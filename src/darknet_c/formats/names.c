@@ -45,8 +45,9 @@ dn_status dn_names_parse(const char *text, const char *path, int expected, dn_na
     for (char *line; (line = dn_next_line(&lines));) {
         if (!is_utf8(line)) {
             dn_names_free(names);
-            return dn_fail(err, DN_ERROR_DATA, "%s:%d: this name is not UTF-8; save the file as UTF-8",
-                           path, lines.number);
+            return dn_fail(err, DN_ERROR_DATA,
+                           "%s:%d: this name is not UTF-8; save the file as UTF-8", path,
+                           lines.number);
         }
         names->items[names->count++] = line;
     }
@@ -67,7 +68,7 @@ dn_status dn_names_read(const char *path, int expected, dn_names *names, dn_erro
 }
 
 dn_status dn_names_load(const char *path, int classes, bool first_may_do, dn_names *names,
-                              dn_error *err)
+                        dn_error *err)
 {
     DN_TRY(dn_names_read(path, classes, names, err));
     if (names->count == classes || (first_may_do && names->count > classes)) {
@@ -77,12 +78,12 @@ dn_status dn_names_load(const char *path, int classes, bool first_may_do, dn_nam
     const int count = names->count;
     dn_names_free(names);
     return dn_fail(err, DN_ERROR_DATA,
-                   "%s has %d names, but the network has %d classes; it needs one line for each", path,
-                   count, classes);
+                   "%s has %d names, but the network has %d classes; it needs one line for each",
+                   path, count, classes);
 }
 
-static dn_status follow_data_file(const dn_cfg *data, int classes, bool first_may_do, dn_names *names,
-                                  dn_error *err)
+static dn_status follow_data_file(const dn_cfg *data, int classes, bool first_may_do,
+                                  dn_names *names, dn_error *err)
 {
     const dn_section *keys = &data->sections[0];
     const char *key = dn_key_find(keys, "names") ? "names" : "labels";
@@ -126,7 +127,8 @@ const char *dn_class_name(const dn_names *names, int class_id, char spare[16])
     return spare;
 }
 
-dn_status dn_key_map(const dn_section *section, int limit, const int **map, int *count, dn_error *err)
+dn_status dn_key_map(const dn_section *section, int limit, const int **map, int *count,
+                     dn_error *err)
 {
     *map = NULL;
     *count = 0;
@@ -145,7 +147,8 @@ dn_status dn_key_map(const dn_section *section, int limit, const int **map, int 
         if (end && !*end && number >= 0 && number < limit)
             items[(*count)++] = (int)number;
         else if (*line)
-            return dn_fail(err, DN_ERROR_DATA, "%s:%d: expected a number from 0 to %d", path, lines.number, limit - 1);
+            return dn_fail(err, DN_ERROR_DATA, "%s:%d: expected a number from 0 to %d", path,
+                           lines.number, limit - 1);
     }
     return DN_OK;
 }

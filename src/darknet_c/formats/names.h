@@ -10,7 +10,8 @@ dn_status dn_names_parse(const char *text, const char *path, int expected, dn_na
 dn_status dn_names_read(const char *path, int expected, dn_names *names, dn_error *err);
 
 /* Reads exactly `classes` names; with `first_may_do`, the first so many of a longer list. */
-dn_status dn_names_load(const char *path, int classes, bool first_may_do, dn_names *names, dn_error *err);
+dn_status dn_names_load(const char *path, int classes, bool first_may_do, dn_names *names,
+                        dn_error *err);
 
 /* By its name. */
 bool dn_is_data_file(const char *path);
@@ -23,6 +24,7 @@ dn_status dn_names_load_data(const char *path, int classes, bool first_may_do, d
 /* The class's name, or else its number, written to `spare`. */
 const char *dn_class_name(const dn_names *names, int class_id, char spare[16]);
 
-/* Reads the file that a `map` key names: one class or node number, below `limit`, a line. Without the
- * key the map is empty. */
-dn_status dn_key_map(const dn_section *section, int limit, const int **map, int *count, dn_error *err);
+/* Reads the file that a `map` key names: one class or node number, below `limit`, a line. Without
+ * the key the map is empty. */
+dn_status dn_key_map(const dn_section *section, int limit, const int **map, int *count,
+                     dn_error *err);

@@ -13,13 +13,14 @@
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
-dn_status dn_text_read(const char *path, dn_pool *pool, dn_status invalid, char **text, dn_error *err)
+dn_status dn_text_read(const char *path, dn_pool *pool, dn_status invalid, char **text,
+                       dn_error *err)
 {
     return dn_long_text_read(path, DN_MAX_TEXT_BYTES, pool, invalid, text, err);
 }
 
-dn_status dn_long_text_read(const char *path, size_t limit, dn_pool *pool, dn_status invalid, char **text,
-                       dn_error *err)
+dn_status dn_long_text_read(const char *path, size_t limit, dn_pool *pool, dn_status invalid,
+                            char **text, dn_error *err)
 {
     char *bytes;
     size_t size;

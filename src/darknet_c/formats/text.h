@@ -10,7 +10,8 @@ dn_status dn_text_read(const char *path, dn_pool *pool, dn_status invalid, char 
                        dn_error *err);
 
 /* The same for lists, whose limit is not DN_MAX_TEXT_BYTES. */
-dn_status dn_long_text_read(const char *path, size_t limit, dn_pool *pool, dn_status invalid, char **text, dn_error *err);
+dn_status dn_long_text_read(const char *path, size_t limit, dn_pool *pool, dn_status invalid,
+                            char **text, dn_error *err);
 
 /* Cuts a text into lines, in place. Start with {text}. */
 typedef struct {

@@ -35,7 +35,8 @@ typedef enum { DN_ADD, DN_SUBTRACT, DN_MULTIPLY, DN_DIVIDE, DN_MAXIMUM } dn_oper
 static inline const char *dn_function_name(dn_function_kind kind)
 {
     static const char *const names[DN_FN_COUNT] = {
-        "linear", "leaky", "clamp", "affine", "power", "exp", "sign", "logistic", "mish", "swish",
-        "hard_mish", "gelu", "tanh", "loggy", "ramp", "elu", "plse", "lhtan", "stair"};
+        "linear",   "leaky", "clamp", "affine",    "power", "exp",  "sign",
+        "logistic", "mish",  "swish", "hard_mish", "gelu",  "tanh", "loggy",
+        "ramp",     "elu",   "plse",  "lhtan",     "stair"};
     return names[kind];
 }

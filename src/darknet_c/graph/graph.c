@@ -161,8 +161,9 @@ dn_value dn_concat2(dn_graph *graph, dn_value first, dn_value second)
 dn_value dn_convolve(dn_graph *graph, dn_value x, dn_convolution convolution, int h, int w)
 {
     const dn_shape shape = {convolution.filters, h, w};
-    return add(graph, (dn_node){.op = DN_OP_CONVOLUTION, .shape = shape, .convolution = convolution},
-               &x, 1);
+    return add(graph,
+               (dn_node){.op = DN_OP_CONVOLUTION, .shape = shape, .convolution = convolution}, &x,
+               1);
 }
 
 dn_value dn_convolve_locally(dn_graph *graph, dn_value x, dn_convolution convolution, int h, int w)
@@ -219,7 +220,8 @@ dn_value dn_reduce(dn_graph *graph, dn_value x, dn_reduction reduction)
 
 dn_value dn_reduce_all(dn_graph *graph, dn_value x, dn_operator combine)
 {
-    return dn_reduce(graph, x, (dn_reduction){combine, .channels = 1, .step = 1, .count = x->shape.c});
+    return dn_reduce(graph, x,
+                     (dn_reduction){combine, .channels = 1, .step = 1, .count = x->shape.c});
 }
 
 dn_value dn_softmax(dn_graph *graph, dn_value x, const dn_span *spans, int count)
@@ -238,27 +240,36 @@ dn_value dn_resample(dn_graph *graph, dn_value x, dn_sampling y_axis, dn_samplin
     if (keeps_axis(y_axis, x->shape.h) && keeps_axis(x_axis, x->shape.w))
         return x;
     const dn_shape shape = {x->shape.c, y_axis.size, x_axis.size};
-    return add(graph, (dn_node){.op = DN_OP_RESAMPLE, .shape = shape, .resample = {.y = y_axis, .x = x_axis}},
-               &x, 1);
+    return add(
+        graph,
+        (dn_node){.op = DN_OP_RESAMPLE, .shape = shape, .resample = {.y = y_axis, .x = x_axis}}, &x,
+        1);
 }
 
 dn_value dn_random_crop(dn_graph *graph, dn_value x, int h, int w, bool flips)
 {
-    const dn_sampling rows = {h, (x->shape.h - h) / 2, 1, 1, false}, columns = {w, (x->shape.w - w) / 2, 1, 1, false};
-    return add(graph, (dn_node){.op = DN_OP_RESAMPLE, .shape = {x->shape.c, h, w}, .resample = {rows, columns, true, flips}}, &x, 1);
+    const dn_sampling rows = {h, (x->shape.h - h) / 2, 1, 1, false},
+                      columns = {w, (x->shape.w - w) / 2, 1, 1, false};
+    return add(graph,
+               (dn_node){.op = DN_OP_RESAMPLE,
+                         .shape = {x->shape.c, h, w},
+                         .resample = {rows, columns, true, flips}},
+               &x, 1);
 }
 
 dn_value dn_dropout(dn_graph *graph, dn_value x, float probability)
 {
     if (probability == 0)
         return x;
-    return add(graph, (dn_node){.op = DN_OP_DROPOUT, .shape = x->shape, .probability = probability}, &x, 1);
+    return add(graph, (dn_node){.op = DN_OP_DROPOUT, .shape = x->shape, .probability = probability},
+               &x, 1);
 }
 
 dn_value dn_gather_values(dn_graph *graph, dn_value x, dn_gather gather)
 {
     gather.input = x->shape;
-    return add(graph, (dn_node){.op = DN_OP_GATHER, .shape = gather.output, .gather = gather}, &x, 1);
+    return add(graph, (dn_node){.op = DN_OP_GATHER, .shape = gather.output, .gather = gather}, &x,
+               1);
 }
 
 static int same_index(const dn_gather *gather, int index)

@@ -187,7 +187,8 @@ static inline size_t dn_weight_index(const dn_node *node, int filter, int channe
 {
     const dn_convolution *conv = &node->convolution;
     const size_t taps = (size_t)conv->y.size * conv->x.size;
-    const size_t depth = node->inputs[0]->shape.c / conv->groups, width = conv->filters / conv->groups;
+    const size_t depth = node->inputs[0]->shape.c / conv->groups,
+                 width = conv->filters / conv->groups;
     if (!conv->transposed)
         return (filter * depth + channel) * taps + tap;
     return ((filter / width * depth + channel) * width + filter % width) * taps + taps - 1 - tap;

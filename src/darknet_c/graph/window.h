@@ -27,7 +27,8 @@ static inline dn_range dn_window_taps(dn_window window, int output, int length)
 {
     const int start = dn_window_start(window, output);
     if (window.dilation == 1) /* the usual case, without divisions */
-        return (dn_range){dn_clamp(-start, 0, window.size), dn_clamp(length - start, 0, window.size)};
+        return (dn_range){dn_clamp(-start, 0, window.size),
+                          dn_clamp(length - start, 0, window.size)};
     return (dn_range){dn_min(dn_ceil_div(dn_max(-start, 0), window.dilation), window.size),
                       dn_min(dn_ceil_div(dn_max(length - start, 0), window.dilation), window.size)};
 }

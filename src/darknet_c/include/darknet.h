@@ -4,8 +4,8 @@
  * box, image, metadata and detection have the original's layout. network and layer have only the
  * fields that programs read, so code that touches them must be compiled against this header.
  *
- * Where the original ends the process, these functions print the reason on stderr and return NULL or
- * an empty image, which every other function accepts. A network serves one thread at a time.
+ * Where the original ends the process, these functions print the reason on stderr and return NULL
+ * or an empty image, which every other function accepts. A network serves one thread at a time.
  */
 #ifndef DARKNET_H
 #define DARKNET_H
@@ -82,7 +82,8 @@ float *network_predict_image(network *net, image im); /* letterboxes */
 
 /* The boxes of the last prediction's first image, which was letterboxed from w x h. They are in its
  * pixels, or in fractions of it with `relative`. */
-detection *get_network_boxes(network *net, int w, int h, float thresh, float hier, int *map, int relative, int *num);
+detection *get_network_boxes(network *net, int w, int h, float thresh, float hier, int *map,
+                             int relative, int *num);
 detection *make_network_boxes(network *net, float thresh, int *num);
 void free_detections(detection *dets, int n);
 
@@ -92,7 +93,8 @@ void do_nms_obj(detection *dets, int total, int classes, float thresh);
 float box_iou(box a, box b);
 
 /* Prints and draws boxes given in fractions. The font is built in, so `alphabet` is not used. */
-void draw_detections(image im, detection *dets, int num, float thresh, char **names, image **alphabet, int classes);
+void draw_detections(image im, detection *dets, int num, float thresh, char **names,
+                     image **alphabet, int classes);
 image **load_alphabet(void);
 
 /* ---- Images ---- */

@@ -257,7 +257,7 @@ typedef struct {
     bool mirrored_too;    /* average the heads with those of the mirror image */
     const int *map;       /* if set, class k of a tree is scored by node map[k] */
     int map_count;
-    bool unclipped;       /* let boxes reach outside the image */
+    bool unclipped; /* let boxes reach outside the image */
     dn_state *state;
     int threads; /* fewer than the network's, for this call; 0 for all */
 } dn_detect_options;

@@ -16,7 +16,8 @@ DN_INLINE float unit_range(float x)
     return smaller(larger(x, 0), 1);
 }
 
-/* `k` is how many sixths of the circle the hue lies past the channel's falling edge, from 0 to 18. */
+/* `k` is how many sixths of the circle the hue lies past the channel's falling edge, from 0 to 18.
+ */
 DN_INLINE float channel(float k, float value, float chroma)
 {
     k -= k >= 12 ? 12 : k >= 6 ? 6 : 0;
@@ -30,7 +31,11 @@ void DN_ISA(dn_recolour)(float *rgb, int pixels, float hue, float saturation, fl
         const float r = rgb[3 * i], g = rgb[3 * i + 1], b = rgb[3 * i + 2];
         const float most = larger(r, larger(g, b)), range = most - smaller(r, smaller(g, b));
         const float difference = r == most ? g - b : g == most ? b - r : r - g;
-        const float sixths = difference / larger(range, 1e-20f) + (r == most ? 0 : g == most ? 2 : 4) + turn;
+        const float sixths = difference / larger(range, 1e-20f) +
+                             (r == most   ? 0
+                              : g == most ? 2
+                                          : 4) +
+                             turn;
         const float value = most * exposure, chroma = range * exposure * saturation;
         rgb[3 * i] = channel(sixths + 5, value, chroma);
         rgb[3 * i + 1] = channel(sixths + 3, value, chroma);

@@ -58,7 +58,8 @@ DN_INLINE void run_block(const int size, const int stride, const bool edge, cons
             else
                 add_any_row(d, input, weights, start, lanes, sums);
         }
-        dn_write_block(BLOCK, 1, sums, sink, first, c, dn_min(d->output_width - first, BLOCK), lanes);
+        dn_write_block(BLOCK, 1, sums, sink, first, c, dn_min(d->output_width - first, BLOCK),
+                       lanes);
     }
 }
 
@@ -66,6 +67,13 @@ DN_INLINE void run_row(const int size, const int stride, const dn_depthwise d, c
 {
     for (int first = 0; first < d.output_width; first += BLOCK) {
         const int start = dn_window_start(d.x, first);
+        if (d.cold) { /* the same pixels for the next row */
+            for (int row = d.rows; row < d.rows + d.x.stride; row++)
+                for (ptrdiff_t i = 0; i < BLOCK * d.x.stride * d.pitch; i += DN_MAX_LANES)
+                    dn_prefetch(d.input, row * d.row_step + start * d.pitch + i);
+            for (ptrdiff_t i = 0; i < BLOCK * sink.pitch; i += DN_MAX_LANES)
+                dn_prefetch(sink.data, (d.output_width + first) * sink.pitch + i);
+        }
         if (size && start >= 0 && start + (BLOCK - 1) * stride + size <= d.input_width)
             run_block(size, stride, false, &d, &sink, first);
         else

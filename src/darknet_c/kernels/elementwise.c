@@ -7,7 +7,8 @@ DN_INLINE dn_vec tanh_of(dn_vec x)
 {
     /* Near 0 the exponential form cancels, and the series is exact to rounding. */
     const dn_vec square = x * x;
-    const dn_vec series = x + x * square * (-1.0f / 3 + square * (2.0f / 15 - square * (17.0f / 315)));
+    const dn_vec series =
+        x + x * square * (-1.0f / 3 + square * (2.0f / 15 - square * (17.0f / 315)));
     return dn_vselect(square < 0.02f, series, 2 * dn_vlogistic(2 * x) - 1);
 }
 
@@ -29,7 +30,8 @@ static dn_vec lane_by_lane(dn_function f, dn_vec x)
 {
     for (int i = 0; i < DN_LANES; i++) {
         const float whole = floorf(x[i]), half = floorf(x[i] / 2);
-        x[i] = f.kind == DN_FN_POWER ? powf(x[i], f.a) : half + (whole == 2 * half ? 0 : x[i] - whole);
+        x[i] =
+            f.kind == DN_FN_POWER ? powf(x[i], f.a) : half + (whole == 2 * half ? 0 : x[i] - whole);
     }
     return x;
 }
@@ -66,6 +68,8 @@ DN_INLINE void activate(const dn_function_kind kind, dn_source sums, int pixels,
 {
     for (ptrdiff_t p = 0; p < pixels; p++)
         for (int c = 0; c < channels; c += DN_LANES) {
+            dn_prefetch(sums.data + p * sums.pitch + c, dn_ahead(sums.pitch));
+            dn_prefetch(s.data + p * s.pitch + c, dn_ahead(s.pitch));
             dn_vec x = dn_vload_some(sums.data + p * sums.pitch + c, channels - c);
             if (s.scale)
                 x *= dn_vload(s.scale + c);
@@ -106,8 +110,8 @@ DN_INLINE dn_vec combine(dn_operator operator_, dn_vec a, dn_vec b)
     }
 }
 
-void DN_ISA(dn_binary)(dn_source a, dn_operator operator_, dn_source b, bool one_channel, int pixels,
-                       int channels, const dn_sink *sink)
+void DN_ISA(dn_binary)(dn_source a, dn_operator operator_, dn_source b, bool one_channel,
+                       int pixels, int channels, const dn_sink *sink)
 {
     float *const out = sink->data;
     const ptrdiff_t pitch = sink->pitch;

@@ -18,23 +18,40 @@ DN_INLINE int most_rows(int vectors)
     return dn_min(DN_BLOCK_ROWS, DN_REGISTERS * 3 / 4 / vectors);
 }
 
+DN_INLINE int prefetches_a_step(int vectors)
+{
+    return vectors * DN_LANES > 32 ? 2 : 1;
+}
+
+/* Asks for `floats` of each of the rows that lie a few blocks on. */
+DN_INLINE void prefetch_rows(const float *first, ptrdiff_t pitch, const int rows, int floats)
+{
+    const ptrdiff_t ahead = dn_ahead(pitch) + rows * pitch;
+    if (pitch < floats + DN_MAX_LANES) {
+        for (ptrdiff_t i = 0; i < rows * pitch; i += DN_MAX_LANES)
+            dn_prefetch(first, ahead + i);
+        return;
+    }
+    for (int r = 0; r < rows; r++)
+        for (int i = 0; i < floats; i += DN_MAX_LANES)
+            dn_prefetch(first, ahead + r * pitch + i);
+}
+
 DN_INLINE void multiply_block(const int rows, const int vectors, const dn_gemm *g, const float *a,
                               dn_vec sums[][DN_PANEL_VECTORS], prefetcher *ahead)
 {
     const float *weights = g->panel;
-    const ptrdiff_t pitch = g->a_pitch;
+    const ptrdiff_t pitch = g->a_pitch, step = 1 + g->depth_gap;
     for (int run = 0; run < g->runs; run++) {
-        const float *x = a + run * g->run_step;
-        for (const float *end = x + g->depth; x < end; x++, weights += vectors * DN_LANES) {
+        const float *end = weights + (ptrdiff_t)g->depth * vectors * DN_LANES;
+        for (const float *x = a + run * g->run_step; weights < end;
+             x += step, weights += vectors * DN_LANES) {
             dn_vec w[DN_PANEL_VECTORS];
             DN_UNROLL
             for (int v = 0; v < vectors; v++)
                 w[v] = dn_vload(weights + v * DN_LANES);
-            if (vectors > 1) {
-                __builtin_prefetch((const void *)ahead->next, 0, 2);
-                ahead->next += ahead->step;
-            }
-            if (vectors * DN_LANES > 32) {
+            DN_UNROLL
+            for (int i = 0; i < prefetches_a_step(vectors); i++) {
                 __builtin_prefetch((const void *)ahead->next, 0, 2);
                 ahead->next += ahead->step;
             }
@@ -61,6 +78,10 @@ DN_INLINE void run_blocks(const int rows, const int vectors, const dn_gemm *g, c
             DN_UNROLL
             for (int r = 0; r < rows; r++)
                 sums[r][v] = bias;
+        }
+        if (g->cold) {
+            prefetch_rows(g->a + row * g->a_pitch, g->a_pitch, rows, g->depth);
+            prefetch_rows(sink->data + row * sink->pitch, sink->pitch, rows, g->columns);
         }
         multiply_block(rows, vectors, g, g->a + row * g->a_pitch, sums, &ahead);
         dn_write_block(rows, vectors, sums, sink, row, 0, rows, g->columns);
@@ -97,12 +118,13 @@ void DN_ISA(dn_gemm)(const dn_gemm *g, const dn_sink *sink)
 
     prefetcher ahead = {(uintptr_t)g->panel, 0};
     if (g->upcoming) {
-        const size_t turns = (size_t)blocks * g->runs * g->depth * (vectors * DN_LANES > 32 ? 2 : 1);
+        const size_t turns = (size_t)blocks * g->runs * g->depth * prefetches_a_step(vectors);
         const size_t step = (g->upcoming_floats * sizeof(float) + turns - 1) / turns;
         ahead = (prefetcher){(uintptr_t)g->upcoming, step < 64 ? step : 64};
     }
 
-    /* Blocks of nearly equal height: a last block of one or two rows would starve the multipliers. */
+    /* Blocks of nearly equal height: a last block of one or two rows would starve the multipliers.
+     */
     const int rows = g->rows / blocks, taller = g->rows % blocks * (rows + 1);
     if (taller)
         runners[vectors - 1][rows](g, sink, 0, taller, &ahead);

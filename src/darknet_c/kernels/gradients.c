@@ -6,7 +6,7 @@
 /* Sums go down the pixels one vector of channels at a time, so pixels are taken a few at a time. */
 DN_INLINE int pixels_in_cache(int channels)
 {
-    return dn_max(8, 2048 / channels);
+    return dn_max(8, 1024 / channels);
 }
 
 DN_INLINE void add_to(float *sums, dn_vec more)
@@ -21,6 +21,7 @@ void DN_ISA(dn_moments)(dn_source x, const float *origin, int pixels, int channe
             const dn_vec zero = origin ? dn_vload_some(origin + c, channels - c) : dn_vsplat(0);
             dn_vec sum = {0}, squares = {0};
             for (ptrdiff_t p = first; p < dn_min(first + pixels_in_cache(channels), pixels); p++) {
+                dn_prefetch(x.data + p * x.pitch + c, pixels_in_cache(channels) * x.pitch);
                 const dn_vec d = dn_vload_some(x.data + p * x.pitch + c, channels - c) - zero;
                 sum += d;
                 squares = dn_vfma(d, d, squares);
@@ -30,28 +31,61 @@ void DN_ISA(dn_moments)(dn_source x, const float *origin, int pixels, int channe
         }
 }
 
-void DN_ISA(dn_correlate)(dn_source a, dn_source b, int pixels, int channels, float *sums)
+/* Taps are taken a few at a time, so that they share the loads of the gradient. */
+DN_INLINE void correlate_taps(const int taps, const dn_depthwise d, dn_source g, int first_tap,
+                              float *sums)
 {
-    enum { CHAINS = 4 }; /* independent sums hide the latency of a multiplication */
-    for (int c = 0; c < channels; c += DN_LANES) {
-        const int n = channels - c;
-        dn_vec partial[CHAINS] = {0};
-        ptrdiff_t p = 0;
-        for (; p + CHAINS <= pixels; p += CHAINS) {
+    const int row = dn_padded(d.channels);
+    for (int c = 0; c < d.channels; c += DN_LANES) {
+        const int n = d.channels - c;
+        dn_vec partial[3][3] = {0}; /* [filter row][tap] */
+        for (int x = 0; x < d.output_width; x++) {
+            const int start = dn_window_start(d.x, x) + first_tap * d.x.dilation;
+            const dn_vec gradient = dn_vload_some(g.data + x * g.pitch + c, n);
+            dn_prefetch(g.data + x * g.pitch + c, d.output_width * g.pitch);
             DN_UNROLL
-            for (int i = 0; i < CHAINS; i++)
-                partial[i] += dn_vload_some(a.data + (p + i) * a.pitch + c, n) * dn_vload_some(b.data + (p + i) * b.pitch + c, n);
+            for (int t = 0; t < taps; t++) {
+                const int column = start + t * d.x.dilation;
+                if ((unsigned)column >= (unsigned)d.input_width)
+                    continue;
+                const float *at = d.input + column * d.pitch + c;
+                for (int u = 0; t < d.x.stride && u < d.x.stride; u++)
+                    dn_prefetch(at, (d.rows + u) * d.row_step);
+                DN_UNROLL
+                for (int u = 0; u < 3; u++)
+                    if (u < d.rows)
+                        partial[u][t] =
+                            dn_vfma(gradient, dn_vload_some(at + u * d.row_step, n), partial[u][t]);
+            }
         }
-        for (; p < pixels; p++)
-            partial[0] += dn_vload_some(a.data + p * a.pitch + c, n) * dn_vload_some(b.data + p * b.pitch + c, n);
-        add_to(sums + c, (partial[0] + partial[1]) + (partial[2] + partial[3]));
+        DN_UNROLL
+        for (int i = 0; i < 3 * taps; i++)
+            if (i / taps < d.rows)
+                add_to(sums + (i / taps * d.x.size + first_tap + i % taps) * row + c,
+                       partial[i / taps][i % taps]);
+    }
+}
+
+void DN_ISA(dn_correlate)(const dn_depthwise *d, dn_source gradient, float *sums)
+{
+    for (int u = 0; u < d->rows; u += 3) {
+        dn_depthwise some = *d;
+        some.input += u * d->row_step;
+        some.rows = dn_min(3, d->rows - u);
+        float *own = sums + u * d->x.size * dn_padded(d->channels);
+        int tap = 0;
+        for (; tap + 3 <= d->x.size; tap += 3)
+            correlate_taps(3, some, gradient, tap, own);
+        for (; tap < d->x.size; tap++)
+            correlate_taps(1, some, gradient, tap, own);
     }
 }
 
 static dn_vec slope_lane_by_lane(dn_function f, dn_vec x)
 {
     for (int i = 0; i < DN_LANES; i++)
-        x[i] = f.kind == DN_FN_POWER ? f.a * powf(x[i], f.a - 1) : floorf(x[i]) != 2 * floorf(x[i] / 2);
+        x[i] = f.kind == DN_FN_POWER ? f.a * powf(x[i], f.a - 1)
+                                     : floorf(x[i]) != 2 * floorf(x[i] / 2);
     return x;
 }
 
@@ -93,7 +127,9 @@ DN_INLINE dn_vec slope(const dn_function_kind kind, dn_function f, dn_vec x)
     case DN_FN_MISH: return mish_slope(x);
     case DN_FN_SWISH: return gated_slope(x, x, one);
     case DN_FN_HARD_MISH: return dn_vselect(x > 0, one, dn_vselect(x > -2, x + 1, one - 1));
-    case DN_FN_GELU: return gated_slope(x, x * (2 * 0.797885f + 2 * 0.035677f * x * x), 2 * 0.797885f + 6 * 0.035677f * x * x);
+    case DN_FN_GELU:
+        return gated_slope(x, x * (2 * 0.797885f + 2 * 0.035677f * x * x),
+                           2 * 0.797885f + 6 * 0.035677f * x * x);
     case DN_FN_TANH: return 4 * logistic_slope(2 * x);
     case DN_FN_LOGGY: return 2 * logistic_slope(x);
     case DN_FN_RAMP: return dn_vselect(x > 0, one * 1.1f, one * 0.1f);
@@ -106,7 +142,8 @@ DN_INLINE dn_vec slope(const dn_function_kind kind, dn_function f, dn_vec x)
     }
 }
 
-DN_INLINE void pass_back(const dn_function_kind kind, const bool summing, const dn_activation_flow f)
+DN_INLINE void pass_back(const dn_function_kind kind, const bool summing,
+                         const dn_activation_flow f)
 {
     const int row = dn_padded(f.channels), batch = pixels_in_cache(f.channels);
     for (int first = 0; first < f.pixels; first += batch)
@@ -114,11 +151,16 @@ DN_INLINE void pass_back(const dn_function_kind kind, const bool summing, const 
             const int n = f.channels - c;
             dn_vec t[DN_TABLE_ROWS], sum = {0}, products = {0};
             for (int i = 0; i < DN_TABLE_ROWS; i++)
-                t[i] = f.table ? dn_vload(f.table + i * row + c) : dn_vsplat(i == DN_FACTOR || i == DN_A);
+                t[i] = f.table ? dn_vload(f.table + i * row + c)
+                               : dn_vsplat(i == DN_FACTOR || i == DN_A);
             for (ptrdiff_t p = first; p < dn_min(first + batch, f.pixels); p++) {
                 float *at = f.g + p * f.g_pitch + c;
-                const dn_vec z = dn_vload_some(f.z.data + p * f.z.pitch + c, n), centred = z - t[DN_MEAN];
-                const dn_vec g = dn_vload_some(at, n) * slope(kind, f.activation, dn_vfma(z, t[DN_FACTOR], t[DN_SHIFT]));
+                dn_prefetch(at, batch * f.g_pitch);
+                dn_prefetch(f.z.data + p * f.z.pitch + c, batch * f.z.pitch);
+                const dn_vec z = dn_vload_some(f.z.data + p * f.z.pitch + c, n),
+                             centred = z - t[DN_MEAN];
+                const dn_vec g = dn_vload_some(at, n) *
+                                 slope(kind, f.activation, dn_vfma(z, t[DN_FACTOR], t[DN_SHIFT]));
                 sum += g;
                 products = dn_vfma(g, centred, products);
                 if (!summing)

@@ -17,8 +17,8 @@ void DN_ISA(dn_winograd_input)(const dn_tile *tile, dn_source first);
 void DN_ISA(dn_winograd_output)(const dn_tile *tile, const dn_sink *sink, bool halve);
 void DN_ISA(dn_depthwise)(const dn_depthwise *row, const dn_sink *sink);
 void DN_ISA(dn_finish)(dn_source sums, int pixels, int channels, const dn_sink *sink);
-void DN_ISA(dn_binary)(dn_source a, dn_operator operator_, dn_source b, bool one_channel, int pixels,
-                       int channels, const dn_sink *sink);
+void DN_ISA(dn_binary)(dn_source a, dn_operator operator_, dn_source b, bool one_channel,
+                       int pixels, int channels, const dn_sink *sink);
 void DN_ISA(dn_squash)(dn_source x, int pixels, int channels, const float *table, float *y,
                        ptrdiff_t pitch);
 void DN_ISA(dn_softmax)(const float *x, int count, float *y);
@@ -29,12 +29,20 @@ void DN_ISA(dn_resize)(const dn_resize_row *row);
 void DN_ISA(dn_interleave)(const float *planes, ptrdiff_t plane_step, int pixels, int channels,
                            float *output);
 void DN_ISA(dn_winograd_gradient)(const dn_tile *tile, dn_source first);
-void DN_ISA(dn_winograd_fold)(dn_tile_axis y, dn_tile_axis x, const float *transformed, ptrdiff_t position_step, int width, float *taps);
+void DN_ISA(dn_winograd_fold)(dn_tile_axis y, dn_tile_axis x, const float *transformed,
+                              ptrdiff_t position_step, int width, float *taps);
 void DN_ISA(dn_moments)(dn_source x, const float *origin, int pixels, int channels, float *sums);
-void DN_ISA(dn_correlate)(dn_source a, dn_source b, int pixels, int channels, float *sums);
+void DN_ISA(dn_correlate)(const dn_depthwise *row, dn_source gradient, float *sums);
 void DN_ISA(dn_through_activation)(const dn_activation_flow *flow);
 void DN_ISA(dn_unpool)(const dn_pool_window *window);
 void DN_ISA(dn_recolour)(float *rgb, int pixels, float hue, float saturation, float exposure);
+
+/* How far ahead, in floats, a kernel that streams through pixels asks for them. Processors' own
+ * prefetchers do not keep up with several streams from main memory. */
+DN_INLINE ptrdiff_t dn_ahead(ptrdiff_t pitch)
+{
+    return pitch > 128 ? 4 * pitch : pitch > 32 ? 16 * pitch : 64 * pitch;
+}
 
 DN_INLINE int dn_padded(int channels)
 {
@@ -47,8 +55,9 @@ DN_INLINE bool dn_sink_is_simple(const dn_sink *sink)
     return sink->activation.kind <= DN_FN_LEAKY && sink->last.kind == DN_FN_LINEAR;
 }
 
-/* Sends a block of sums, which already hold the bias, to the sink at `pixel` and `channel`. Only the
- * first `pixels` of its `rows` and `channels` of its columns count; each vector has at least one. */
+/* Sends a block of sums, which already hold the bias, to the sink at `pixel` and `channel`. Only
+ * the first `pixels` of its `rows` and `channels` of its columns count; each vector has at least
+ * one. */
 DN_INLINE void dn_write_block(const int rows, const int vectors, dn_vec sums[][DN_PANEL_VECTORS],
                               const dn_sink *sink, ptrdiff_t pixel, int channel, int pixels,
                               int channels)
@@ -60,7 +69,8 @@ DN_INLINE void dn_write_block(const int rows, const int vectors, dn_vec sums[][D
             spilled[i] = sums[i / vectors][i % vectors];
         dn_sink rest = dn_sink_at(sink, pixel, channel);
         rest.bias = NULL;
-        DN_ISA(dn_finish)((dn_source){(float *)spilled, vectors * DN_LANES}, pixels, channels, &rest);
+        DN_ISA(dn_finish)((dn_source){(float *)spilled, vectors * DN_LANES}, pixels, channels,
+                          &rest);
         return;
     }
 

@@ -39,8 +39,8 @@ static inline dn_sink dn_sink_at(const dn_sink *sink, ptrdiff_t pixel, int chann
 /* The product of activations, read in place, and one packed panel of weights.
  *
  * Row i of the activations is `runs` runs of `depth` floats; run r starts at
- * a + i * a_pitch + r * run_step. The panel has a row of `columns` weights, padded to whole vectors,
- * for each of those floats. */
+ * a + i * a_pitch + r * run_step. The panel has a row of `columns` weights, padded to whole
+ * vectors, for each of those floats. */
 typedef struct {
     const float *a;
     ptrdiff_t a_pitch, run_step;
@@ -49,6 +49,8 @@ typedef struct {
     int columns;           /* at most panel_width */
     const float *upcoming; /* memory to bring into the cache meanwhile, or NULL */
     size_t upcoming_floats;
+    ptrdiff_t depth_gap; /* floats to skip after each one of a run */
+    bool cold;           /* the rows and the sink are beyond the core's cache */
 } dn_gemm;
 
 /* One axis of a Winograd tile for a 3-tap filter; see winograd.h. */
@@ -75,6 +77,7 @@ typedef struct {
     const float *input; /* the first of those rows */
     ptrdiff_t pitch, row_step;
     const float *weights; /* [row][tap][channel], from the first of those rows */
+    bool cold;            /* the tensors are beyond the core's cache */
 } dn_depthwise;
 
 /* `pixels` runs of `channels` floats. A pitch of 0 repeats one pixel. */
@@ -173,11 +176,12 @@ typedef struct {
 
     /* The transposes of winograd_output and winograd_weights. */
     void (*winograd_gradient)(const dn_tile *tile, dn_source first);
-    void (*winograd_fold)(dn_tile_axis y, dn_tile_axis x, const float *transformed, ptrdiff_t position_step, int width, float *taps);
+    void (*winograd_fold)(dn_tile_axis y, dn_tile_axis x, const float *transformed,
+                          ptrdiff_t position_step, int width, float *taps);
     /* The sums of x - origin and of its square; `origin` is one pixel, or NULL for zero. */
     void (*moments)(dn_source x, const float *origin, int pixels, int channels, float *sums);
-    /* The sums of a * b. */
-    void (*correlate)(dn_source a, dn_source b, int pixels, int channels, float *sums);
+    /* The gradient of a depthwise row's weights; `sums` are laid out like those. */
+    void (*correlate)(const dn_depthwise *row, dn_source gradient, float *sums);
     void (*through_activation)(const dn_activation_flow *flow);
     /* The first maximum, in row-major order, gets the gradient. */
     void (*unpool)(const dn_pool_window *window);

@@ -4,8 +4,8 @@
 #include "kernels/isa.h"
 
 /* Reduces `count` pixels that are `step` apart. */
-DN_INLINE void reduce(const bool average, const float *from, ptrdiff_t step, int count, int channels,
-                      float *to)
+DN_INLINE void reduce(const bool average, const float *from, ptrdiff_t step, int count,
+                      int channels, float *to)
 {
     for (int c = 0; c < channels; c += DN_LANES) {
         dn_vec result = dn_vsplat(average ? 0 : -FLT_MAX);
@@ -63,10 +63,12 @@ void DN_ISA(dn_unpool)(const dn_pool_window *window)
         if (w.average)
             left /= (float)(w.rows * w.columns);
         for (int y = 0; y < w.rows; y++)
-            for (ptrdiff_t pixel = y * w.image_width; pixel < y * w.image_width + w.columns; pixel++) {
+            for (ptrdiff_t pixel = y * w.image_width; pixel < y * w.image_width + w.columns;
+                 pixel++) {
                 dn_vec given = left;
                 if (!w.average) {
-                    const dn_ivec wins = dn_vload_some(w.input.data + pixel * w.input.pitch + c, n) == largest;
+                    const dn_ivec wins =
+                        dn_vload_some(w.input.data + pixel * w.input.pitch + c, n) == largest;
                     given = dn_vselect(wins, left, zero);
                     left = dn_vselect(wins, zero, left);
                 }

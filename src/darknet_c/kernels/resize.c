@@ -29,7 +29,8 @@ DN_INLINE void blend_rows(const dn_sample_type type, const dn_resize_row *r, flo
 
     if (image.channel_step == size && image.pixel_step == size * image.channels) {
         for (ptrdiff_t i = 0; i < (ptrdiff_t)image.width * image.channels; i++)
-            out[i] = upper * sample_at(type, top + i * size) + lower * sample_at(type, bottom + i * size);
+            out[i] = upper * sample_at(type, top + i * size) +
+                     lower * sample_at(type, bottom + i * size);
         return;
     }
     for (int c = 0; c < image.channels; c++)
@@ -79,7 +80,8 @@ static void sample_many_channels(const dn_resize_row *r, int x)
 {
     const float *left = r->spare + (ptrdiff_t)r->left[x] * r->channels, *right = left + r->channels;
     for (int c = 0; c < r->channels; c++)
-        r->output[(ptrdiff_t)x * r->channels + c] = left[c] + (right[c] - left[c]) * r->right_fraction[x];
+        r->output[(ptrdiff_t)x * r->channels + c] =
+            left[c] + (right[c] - left[c]) * r->right_fraction[x];
 }
 
 void DN_ISA(dn_resize)(const dn_resize_row *r)

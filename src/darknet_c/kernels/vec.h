@@ -60,6 +60,12 @@ DN_INLINE void dn_vstore(float *to, dn_vec v)
     *(dn_unaligned_vec *)to = v;
 }
 
+/* Asks for the line `ahead` floats on, which need not exist. */
+DN_INLINE void dn_prefetch(const float *from, ptrdiff_t ahead)
+{
+    __builtin_prefetch((const void *)((uintptr_t)from + sizeof(float) * (size_t)ahead));
+}
+
 /* `mask` comes from a comparison. */
 DN_INLINE dn_vec dn_vselect(dn_ivec mask, dn_vec if_true, dn_vec if_false)
 {
@@ -68,17 +74,17 @@ DN_INLINE dn_vec dn_vselect(dn_ivec mask, dn_vec if_true, dn_vec if_false)
 
 /* dn_vfma(a, b, c) is a * b + c. dn_vmax and dn_vmin give `b` if it is NaN. */
 #if defined(DN_ISA_avx512)
-#define dn_vfma(a, b, c) (dn_vec)_mm512_fmadd_ps(a, b, c)
-#define dn_vmax(a, b) (dn_vec)_mm512_max_ps(a, b)
-#define dn_vmin(a, b) (dn_vec)_mm512_min_ps(a, b)
+#define dn_vfma(a, b, c) (dn_vec) _mm512_fmadd_ps(a, b, c)
+#define dn_vmax(a, b) (dn_vec) _mm512_max_ps(a, b)
+#define dn_vmin(a, b) (dn_vec) _mm512_min_ps(a, b)
 #elif defined(DN_ISA_avx2)
-#define dn_vfma(a, b, c) (dn_vec)_mm256_fmadd_ps(a, b, c)
-#define dn_vmax(a, b) (dn_vec)_mm256_max_ps(a, b)
-#define dn_vmin(a, b) (dn_vec)_mm256_min_ps(a, b)
+#define dn_vfma(a, b, c) (dn_vec) _mm256_fmadd_ps(a, b, c)
+#define dn_vmax(a, b) (dn_vec) _mm256_max_ps(a, b)
+#define dn_vmin(a, b) (dn_vec) _mm256_min_ps(a, b)
 #elif defined(DN_ISA_neon)
-#define dn_vfma(a, b, c) (dn_vec)vfmaq_f32(c, a, b)
-#define dn_vmax(a, b) (dn_vec)vmaxq_f32(a, b)
-#define dn_vmin(a, b) (dn_vec)vminq_f32(a, b)
+#define dn_vfma(a, b, c) (dn_vec) vfmaq_f32(c, a, b)
+#define dn_vmax(a, b) (dn_vec) vmaxq_f32(a, b)
+#define dn_vmin(a, b) (dn_vec) vminq_f32(a, b)
 #else
 #define dn_vfma(a, b, c) ((a) * (b) + (c))
 
@@ -117,7 +123,8 @@ DN_INLINE __m256i dn_first_lanes(int count)
 
 DN_INLINE dn_vec dn_vload_some(const float *from, int count)
 {
-    return count >= DN_LANES ? dn_vload(from) : (dn_vec)_mm256_maskload_ps(from, dn_first_lanes(count));
+    return count >= DN_LANES ? dn_vload(from)
+                             : (dn_vec)_mm256_maskload_ps(from, dn_first_lanes(count));
 }
 
 DN_INLINE void dn_vstore_some(float *to, dn_vec v, int count)

@@ -118,7 +118,8 @@ typedef struct {
 } pass;
 
 /* `from` starts at element inside.first. Without `edge`, all elements and vectors are whole. */
-DN_INLINE void input_lines(const dn_tile_axis axis, const bool gradients, const bool edge, pass p, dn_range inside)
+DN_INLINE void input_lines(const dn_tile_axis axis, const bool gradients, const bool edge, pass p,
+                           dn_range inside)
 {
     const int span = dn_tile_span(axis), reads = gradients ? axis.outputs : span;
     for (int line = 0; line < p.lines; line++)
@@ -144,9 +145,11 @@ DN_INLINE void input_lines(const dn_tile_axis axis, const bool gradients, const 
         }
 }
 
-DN_INLINE void input_pass(const dn_tile_axis axis, const bool gradients, const pass *p, dn_range inside)
+DN_INLINE void input_pass(const dn_tile_axis axis, const bool gradients, const pass *p,
+                          dn_range inside)
 {
-    if (inside.end - inside.first == (gradients ? axis.outputs : dn_tile_span(axis)) && p->channels % DN_LANES == 0)
+    if (inside.end - inside.first == (gradients ? axis.outputs : dn_tile_span(axis)) &&
+        p->channels % DN_LANES == 0)
         input_lines(axis, gradients, false, *p, inside);
     else
         input_lines(axis, gradients, true, *p, inside);
@@ -218,13 +221,19 @@ DN_INLINE void transform_tile(const dn_tile *t, dn_source first, bool gradients)
     dn_vec storage[SPAN * SPAN * DN_PANEL_VECTORS];
     float *half = (float *)storage; /* [position row][column][channel] */
     const int width = dn_padded(t->channels), columns = t->columns.end - t->columns.first;
-    const pass down = {first.data, t->image_width * first.pitch, first.pitch,
-                       half, columns * width, width,
-                       columns, t->channels};
+    const pass down = {first.data,      t->image_width * first.pitch,
+                       first.pitch,     half,
+                       columns * width, width,
+                       columns,         t->channels};
     passes[t->y.stride][t->y.outputs].input[gradients](&down, t->rows);
-    const pass across = {half, width, columns * width,
-                         t->transformed, t->position_step, dn_tile_span(t->x) * t->position_step,
-                         dn_tile_span(t->y), width};
+    const pass across = {half,
+                         width,
+                         columns * width,
+                         t->transformed,
+                         t->position_step,
+                         dn_tile_span(t->x) * t->position_step,
+                         dn_tile_span(t->y),
+                         width};
     passes[t->x.stride][t->x.outputs].input[gradients](&across, t->columns);
 }
 
@@ -244,9 +253,9 @@ void DN_ISA(dn_winograd_output)(const dn_tile *t, const dn_sink *sink, bool halv
     float *half = (float *)storage[0], *whole = (float *)storage[1];
     const int width = dn_padded(t->channels), span = dn_tile_span(t->x);
     const int rows = t->rows.end, columns = t->columns.end;
-    const pass down = {t->transformed, span * t->position_step, t->position_step,
-                       half, span * width, width,
-                       span, width};
+    const pass down = {
+        t->transformed, span * t->position_step, t->position_step, half, span * width, width, span,
+        width};
     passes[t->y.stride][t->y.outputs].output(&down, NULL, 0);
 
     pass across = {half, width, span * width, NULL, 0, t->image_width, rows, t->channels};
@@ -342,7 +351,8 @@ void DN_ISA(dn_winograd_weights)(dn_tile_axis y, dn_tile_axis x, const float *ta
         }
 }
 
-void DN_ISA(dn_winograd_fold)(dn_tile_axis y, dn_tile_axis x, const float *transformed, ptrdiff_t position_step, int width, float *taps)
+void DN_ISA(dn_winograd_fold)(dn_tile_axis y, dn_tile_axis x, const float *transformed,
+                              ptrdiff_t position_step, int width, float *taps)
 {
     const weight_matrix down = weight_matrix_of(y), across = weight_matrix_of(x);
     for (int c = 0; c < width; c += DN_LANES) {
@@ -351,7 +361,9 @@ void DN_ISA(dn_winograd_fold)(dn_tile_axis y, dn_tile_axis x, const float *trans
             dn_vec half[3] = {0};
             for (int j = 0; j < dn_tile_weights(x); j++)
                 for (int t = 0; t < 3; t++)
-                    half[t] += across.row[j][t] * dn_vload(transformed + (i * dn_tile_weights(x) + j) * position_step + c);
+                    half[t] +=
+                        across.row[j][t] *
+                        dn_vload(transformed + (i * dn_tile_weights(x) + j) * position_step + c);
             for (int t = 0; t < 9; t++)
                 sums[t] += down.row[i][t / 3] * half[t % 3];
         }

@@ -9,24 +9,15 @@ static const struct {
     const char *name;
     dn_function function;
 } FUNCTIONS[] = {
-    {"linear", {DN_FN_LINEAR, 0, 0}},
-    {"leaky revleaky", {DN_FN_LEAKY, 0.1f, 0}},
-    {"relu", {DN_FN_LEAKY, 0, 0}},
-    {"relie", {DN_FN_LEAKY, 0.01f, 0}},
-    {"relu6", {DN_FN_CLAMP, 0, 6}},
-    {"hardtan", {DN_FN_CLAMP, -1, 1}},
-    {"logistic", {DN_FN_LOGISTIC, 0, 0}},
-    {"mish", {DN_FN_MISH, 0, 0}},
-    {"swish", {DN_FN_SWISH, 0, 0}},
-    {"hard_mish", {DN_FN_HARD_MISH, 0, 0}},
-    {"gelu", {DN_FN_GELU, 0, 0}},
-    {"tanh", {DN_FN_TANH, 0, 0}},
-    {"loggy", {DN_FN_LOGGY, 0, 0}},
-    {"ramp", {DN_FN_RAMP, 0, 0}},
-    {"elu", {DN_FN_ELU, 1, 1}},
-    {"selu", {DN_FN_ELU, 1.0507f, 1.6732f}},
-    {"plse", {DN_FN_PLSE, 0, 0}},
-    {"lhtan", {DN_FN_LHTAN, 0, 0}},
+    {"linear", {DN_FN_LINEAR, 0, 0}},     {"leaky revleaky", {DN_FN_LEAKY, 0.1f, 0}},
+    {"relu", {DN_FN_LEAKY, 0, 0}},        {"relie", {DN_FN_LEAKY, 0.01f, 0}},
+    {"relu6", {DN_FN_CLAMP, 0, 6}},       {"hardtan", {DN_FN_CLAMP, -1, 1}},
+    {"logistic", {DN_FN_LOGISTIC, 0, 0}}, {"mish", {DN_FN_MISH, 0, 0}},
+    {"swish", {DN_FN_SWISH, 0, 0}},       {"hard_mish", {DN_FN_HARD_MISH, 0, 0}},
+    {"gelu", {DN_FN_GELU, 0, 0}},         {"tanh", {DN_FN_TANH, 0, 0}},
+    {"loggy", {DN_FN_LOGGY, 0, 0}},       {"ramp", {DN_FN_RAMP, 0, 0}},
+    {"elu", {DN_FN_ELU, 1, 1}},           {"selu", {DN_FN_ELU, 1.0507f, 1.6732f}},
+    {"plse", {DN_FN_PLSE, 0, 0}},         {"lhtan", {DN_FN_LHTAN, 0, 0}},
     {"stair", {DN_FN_STAIR, 0, 0}},
 };
 
@@ -50,14 +41,16 @@ dn_value dn_activate_by_key(dn_builder *b, dn_value x, const char *key, const ch
     if (dn_word_in(name, "normalize_channels_softmax"))
         return share_of_channel_sum(g, x, exponential);
     if (dn_word_in(name, "normalize_channels_softmax_maxval"))
-        return share_of_channel_sum(g, dn_binary(g, x, DN_SUBTRACT, dn_reduce_all(g, x, DN_MAXIMUM)),
-                                    exponential);
+        return share_of_channel_sum(
+            g, dn_binary(g, x, DN_SUBTRACT, dn_reduce_all(g, x, DN_MAXIMUM)), exponential);
 
     char known[256] = "";
     for (int i = 0; i < DN_COUNT(FUNCTIONS); i++)
         snprintf(known + strlen(known), sizeof known - strlen(known), "%s ", FUNCTIONS[i].name);
-    return dn_reject(b, key, "unknown activation '%.60s'; the choices are: %snormalize_channels"
-                     "[_softmax[_maxval]]", name, known);
+    return dn_reject(b, key,
+                     "unknown activation '%.60s'; the choices are: %snormalize_channels"
+                     "[_softmax[_maxval]]",
+                     name, known);
 }
 
 dn_value dn_activate(dn_builder *b, dn_value x, const char *fallback)
@@ -75,5 +68,7 @@ static dn_value build_logistic(dn_builder *b)
     return dn_logistic(b->graph, b->x);
 }
 
-const dn_layer_type dn_activation_layer = {.name = "activation", .build = build_activation, .takes_flat = true};
-const dn_layer_type dn_logistic_layer = {.name = "logistic", .build = build_logistic, .takes_flat = true};
+const dn_layer_type dn_activation_layer = {
+    .name = "activation", .build = build_activation, .takes_flat = true};
+const dn_layer_type dn_logistic_layer = {
+    .name = "logistic", .build = build_logistic, .takes_flat = true};

@@ -41,19 +41,21 @@ dn_block dn_read_block(dn_builder *b, int filters, int default_size)
 {
     const int size = dn_key_extent(b, "size", default_size, 1);
     const int stride = dn_key_extent(b, "stride", 1, 1);
-    const int given_dilation = dn_key_extent(b, "dilation", 1, 1), dilation = size > 1 ? given_dilation : 1;
+    const int given_dilation = dn_key_extent(b, "dilation", 1, 1),
+              dilation = size > 1 ? given_dilation : 1;
     const int given_padding = dn_key_extent(b, "padding", 0, 0);
     const int padding = dn_key_flag(b->section, "pad") ? size / 2 : given_padding;
     const bool xnor = dn_key_flag(b->section, "xnor"), binary = dn_key_flag(b->section, "binary");
     const int groups = dn_key_count(b, "groups", 1);
-    return (dn_block){
-        .convolution = {.y = {size, dn_key_extent(b, "stride_y", stride, 1), padding * dilation, dilation},
-                        .x = {size, dn_key_extent(b, "stride_x", stride, 1), padding * dilation, dilation},
-                        .filters = filters,
-                        .groups = xnor ? 1 : groups,
-                        .binary = binary || xnor},
-        .padding = padding,
-        .xnor = xnor};
+    return (dn_block){.convolution = {.y = {size, dn_key_extent(b, "stride_y", stride, 1),
+                                            padding * dilation, dilation},
+                                      .x = {size, dn_key_extent(b, "stride_x", stride, 1),
+                                            padding * dilation, dilation},
+                                      .filters = filters,
+                                      .groups = xnor ? 1 : groups,
+                                      .binary = binary || xnor},
+                      .padding = padding,
+                      .xnor = xnor};
 }
 
 dn_block dn_declare_convolution(dn_builder *b, const char *prefix, dn_block block, int channels,
@@ -61,7 +63,8 @@ dn_block dn_declare_convolution(dn_builder *b, const char *prefix, dn_block bloc
 {
     dn_convolution *conv = &block.convolution;
     if (channels % conv->groups || conv->filters % conv->groups) {
-        dn_reject(b, "groups", "groups=%d must divide both its %d input channels and its %d filters",
+        dn_reject(b, "groups",
+                  "groups=%d must divide both its %d input channels and its %d filters",
                   conv->groups, channels, conv->filters);
         conv->groups = 1;
     }
@@ -88,7 +91,9 @@ dn_block dn_declare_connected(dn_builder *b, const char *prefix, dn_shape input,
     dn_block block = {.convolution = {{1, 1, 0, 1}, {1, 1, 0, 1}, outputs, .groups = 1}};
     const dn_parameter *bias = declare_vector(b, prefix, DN_ROLE_BIASES, outputs, 0);
     block.convolution.weights = dn_declare(b, prefix,
-        (dn_parameter){.dims = {outputs, inputs}, .spread = sqrtf(2.0f / (float)inputs), .is_matrix = true});
+                                           (dn_parameter){.dims = {outputs, inputs},
+                                                          .spread = sqrtf(2.0f / (float)inputs),
+                                                          .is_matrix = true});
     if (normalized)
         block.norm = dn_declare_batchnorm(b, prefix, outputs);
     attach_bias(&block, bias);
@@ -133,18 +138,23 @@ dn_value dn_apply_blur(dn_builder *b, dn_blur blur, dn_value x)
 {
     static const float taps[][3] = {[1] = {0.25f, 0.5f, 0.25f}, [2] = {0.5f, 0.5f}};
     const int size = blur.kind == 1 ? 3 : 2, pad = blur.kind == 1, channels = x->shape.c;
-    dn_parameter *weights = blur.kind ? dn_add_fixed(b->graph, (int64_t)channels * size * size) : NULL;
+    dn_parameter *weights =
+        blur.kind ? dn_add_fixed(b->graph, (int64_t)channels * size * size) : NULL;
     if (!weights)
         return x;
     for (int64_t i = 0; i < weights->count; i++)
         weights->data[i] = taps[blur.kind][i % size] * taps[blur.kind][i / size % size];
-    const dn_block block = {.convolution = {{size, blur.stride_y, pad, 1}, {size, blur.stride_x, pad, 1},
-                                            channels, channels, .weights = weights},
+    const dn_block block = {.convolution = {{size, blur.stride_y, pad, 1},
+                                            {size, blur.stride_x, pad, 1},
+                                            channels,
+                                            channels,
+                                            .weights = weights},
                             .padding = pad};
     return dn_apply_block(b, &block, x);
 }
 
-dn_value dn_sum_of_blocks(dn_builder *b, const dn_block *u, dn_value x, const dn_block *w, dn_value h)
+dn_value dn_sum_of_blocks(dn_builder *b, const dn_block *u, dn_value x, const dn_block *w,
+                          dn_value h)
 {
     const dn_value first = dn_apply_block(b, u, x);
     return dn_binary(b->graph, first, DN_ADD, dn_apply_block(b, w, h));

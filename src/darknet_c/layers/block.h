@@ -7,7 +7,7 @@
 typedef struct dn_block {
     dn_convolution convolution;
     dn_batchnorm norm; /* no scales without batch normalisation */
-    int padding; /* on each side, for the size of the output */
+    int padding;       /* on each side, for the size of the output */
     bool xnor;
 } dn_block;
 
@@ -30,7 +30,8 @@ void dn_keep_block(dn_builder *b, const dn_block *block);
 dn_value dn_apply_block(dn_builder *b, const dn_block *block, dn_value x);
 
 /* U x + W h, as in the gates of recurrent layers. */
-dn_value dn_sum_of_blocks(dn_builder *b, const dn_block *u, dn_value x, const dn_block *w, dn_value h);
+dn_value dn_sum_of_blocks(dn_builder *b, const dn_block *u, dn_value x, const dn_block *w,
+                          dn_value h);
 
 /* With the `antialiasing` key a layer runs at stride 1, and a fixed blur takes the stride. */
 typedef struct {

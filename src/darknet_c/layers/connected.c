@@ -8,4 +8,5 @@ static dn_value build(dn_builder *b)
     return dn_activate(b, dn_apply_block(b, &block, b->x), "logistic");
 }
 
-const dn_layer_type dn_connected_layer = {.name = "connected", .alias = "conn", .build = build, .takes_flat = true};
+const dn_layer_type dn_connected_layer = {
+    .name = "connected", .alias = "conn", .build = build, .takes_flat = true};

@@ -8,11 +8,13 @@ static dn_block share_parameters(dn_builder *b, dn_block block)
     const dn_layer **layers;
     const dn_layer *owner = dn_key_layers(b, "share_index", &layers) == 1 ? layers[0] : NULL;
     dn_convolution *own = &block.convolution;
-    const dn_convolution *other = owner && owner->type == b->layer->type ? &owner->block->convolution : NULL;
+    const dn_convolution *other =
+        owner && owner->type == b->layer->type ? &owner->block->convolution : NULL;
     if (!other || other->filters != own->filters || other->y.size != own->y.size ||
         other->groups != own->groups || owner->input->shape.c != b->x->shape.c) {
-        dn_reject(b, "share_index",
-                  "share_index must name a convolution with the same channels, filters, size and groups");
+        dn_reject(
+            b, "share_index",
+            "share_index must name a convolution with the same channels, filters, size and groups");
         return block;
     }
     own->weights = other->weights;
@@ -33,7 +35,8 @@ static dn_value write_coordinates(dn_graph *g, dn_value y)
         table->data[i] = i < area ? across : i < 2 * area ? down : hypotf(across, down);
     }
     const dn_value coordinates = dn_constant(g, table, 0, shape);
-    return y->shape.c > 3 ? dn_concat2(g, coordinates, dn_slice(g, y, 3, y->shape.c - 3)) : coordinates;
+    return y->shape.c > 3 ? dn_concat2(g, coordinates, dn_slice(g, y, 3, y->shape.c - 3))
+                          : coordinates;
 }
 
 static dn_value build(dn_builder *b)
@@ -54,6 +57,10 @@ static dn_value build(dn_builder *b)
     return dn_apply_blur(b, blur, y);
 }
 
-const dn_layer_type dn_convolutional_layer = {.name = "convolutional", .alias = "conv", .build = build, .label = "conv",
+const dn_layer_type dn_convolutional_layer = {
+    .name = "convolutional",
+    .alias = "conv",
+    .build = build,
+    .label = "conv",
     .other_keys = "bin_output dot sway rotate stretch stretch_sway angle assisted_excitation "
                   "grad_centr reverse stream wait_stream"};

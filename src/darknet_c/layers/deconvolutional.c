@@ -19,10 +19,13 @@ static dn_value build(dn_builder *b)
     const dn_window window = {size, 1, 0, 1};
     dn_block block = {.convolution = {window, window, dn_key_count(b, "filters", 1), .groups = 1,
                                       .transposed = true}};
-    block = dn_declare_convolution(b, "", block, b->x->shape.c, dn_key_flag(b->section, "batch_normalize"));
-    const dn_value spread = dn_resample(b->graph, b->x, spread_out(b->x->shape.h, size, stride, padding),
-                                        spread_out(b->x->shape.w, size, stride, padding));
+    block = dn_declare_convolution(b, "", block, b->x->shape.c,
+                                   dn_key_flag(b->section, "batch_normalize"));
+    const dn_value spread =
+        dn_resample(b->graph, b->x, spread_out(b->x->shape.h, size, stride, padding),
+                    spread_out(b->x->shape.w, size, stride, padding));
     return dn_activate(b, dn_apply_block(b, &block, spread), "logistic");
 }
 
-const dn_layer_type dn_deconvolutional_layer = {.name = "deconvolutional", .alias = "deconv", .build = build, .label = "deconv"};
+const dn_layer_type dn_deconvolutional_layer = {
+    .name = "deconvolutional", .alias = "deconv", .build = build, .label = "deconv"};

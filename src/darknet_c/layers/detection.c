@@ -13,8 +13,10 @@ static void decode(const dn_head *head, const dn_tensor *output, dn_box_reader *
         const float *t = confidences + cells * head->boxes + 4 * i;
         const dn_box box = {((float)(cell % head->side) + t[0]) / (float)head->side,
                             ((float)(cell / head->side) + t[1]) / (float)head->side,
-                            head->squared_sizes ? t[2] * t[2] : t[2], head->squared_sizes ? t[3] * t[3] : t[3]};
-        dn_offer_box(head, reader, box, confidences[i], confidences[i], output->data + cell * head->classes);
+                            head->squared_sizes ? t[2] * t[2] : t[2],
+                            head->squared_sizes ? t[3] * t[3] : t[3]};
+        dn_offer_box(head, reader, box, confidences[i], confidences[i],
+                     output->data + cell * head->classes);
     }
 }
 
@@ -32,8 +34,10 @@ static dn_value build(dn_builder *b)
     const dn_value x = dn_flatten(b->graph, b->x);
     b->layer->logits = x;
     if (x->shape.c != needed)
-        return dn_reject(b, "classes", "needs side * side * (5 * num + classes) inputs, but has %d; "
-                         "set output=%lld in the layer before", x->shape.c, needed);
+        return dn_reject(b, "classes",
+                         "needs side * side * (5 * num + classes) inputs, but has %d; "
+                         "set output=%lld in the layer before",
+                         x->shape.c, needed);
     if (!dn_key_flag(b->section, "softmax"))
         return x;
     dn_span *spans = dn_graph_alloc(b->graph, cells, sizeof *spans);
@@ -42,5 +46,9 @@ static dn_value build(dn_builder *b)
     return dn_softmax(b->graph, x, spans, cells);
 }
 
-const dn_layer_type dn_detection_layer = {.name = "detection", .build = build, .other_keys = "coords rescore jitter coord_scale object_scale noobject_scale class_scale forced random max reorg resize",
+const dn_layer_type dn_detection_layer = {
+    .name = "detection",
+    .build = build,
+    .other_keys = "coords rescore jitter coord_scale object_scale noobject_scale class_scale "
+                  "forced random max reorg resize",
     .takes_flat = true};

@@ -20,12 +20,14 @@ bool dn_check_head_input(dn_builder *b, const dn_head *head)
         return !dn_failed(b);
     const dn_section *before = b->layer > b->layers ? b->layer[-1].section : b->section;
     dn_error *report = &b->miscounts;
-    dn_error_append(report, "%s%s:%d: ", report->status ? "\n" : "", before->cfg->path, dn_key_line(before, "filters"));
-    dn_error_append(report,
-                    "set filters=%lld: the [%s] at line %d has %d anchors and classes=%d, so it needs "
-                    "%d x %d channels, but gets %d",
-                    needed, b->section->name, b->section->line, head->boxes, head->classes, head->boxes,
-                    head->entries, b->x->shape.c);
+    dn_error_append(report, "%s%s:%d: ", report->status ? "\n" : "", before->cfg->path,
+                    dn_key_line(before, "filters"));
+    dn_error_append(
+        report,
+        "set filters=%lld: the [%s] at line %d has %d anchors and classes=%d, so it needs "
+        "%d x %d channels, but gets %d",
+        needed, b->section->name, b->section->line, head->boxes, head->classes, head->boxes,
+        head->entries, b->x->shape.c);
     report->status = DN_ERROR_CFG;
     return false;
 }
@@ -38,7 +40,9 @@ void dn_read_anchors(dn_builder *b, dn_head *head, const int *mask, int width, i
     for (int n = 0; n < head->boxes && !dn_failed(b); n++) {
         const int index = mask ? mask[n] : n;
         if (given && 2 * index + 1 >= given) {
-            dn_reject(b, "anchors", "uses anchor %d, counting from 0, but anchors has only %d pairs", index, given / 2);
+            dn_reject(b, "anchors",
+                      "uses anchor %d, counting from 0, but anchors has only %d pairs", index,
+                      given / 2);
             return;
         }
         head->anchors[n][0] = (given ? sizes[2 * index] : 0.5f) / (float)width;
@@ -60,7 +64,8 @@ dn_box dn_yolo_box(const dn_head *head, const dn_tensor *output, int x, int y, i
     const float *t = dn_pixel(output, y, x) + n * head->entries, tw = t[2 * step], th = t[3 * step];
     const float w = (head->squared_sizes ? 4 * tw * tw : expf(tw)) * head->anchors[n][0];
     const float h = (head->squared_sizes ? 4 * th * th : expf(th)) * head->anchors[n][1];
-    return (dn_box){((float)x + t[0]) / (float)output->w + head->corner * w, ((float)y + t[step]) / (float)output->h + head->corner * h, w, h};
+    return (dn_box){((float)x + t[0]) / (float)output->w + head->corner * w,
+                    ((float)y + t[step]) / (float)output->h + head->corner * h, w, h};
 }
 
 void dn_offer_box(const dn_head *head, dn_box_reader *reader, dn_box box, float objectness,

@@ -32,7 +32,9 @@ int dn_key_layers(dn_builder *b, const char *key, const dn_layer ***layers)
     if (count == 0)
         dn_reject(b, key, "needs %s=, the earlier layer to read", key);
     else if (dn_has_suffix(dn_key_find(b->section, key)->value, ","))
-        dn_reject(b, key, "%s ends in a comma, which Darknet reads as layer 0; remove it or add the 0", key);
+        dn_reject(b, key,
+                  "%s ends in a comma, which Darknet reads as layer 0; remove it or add the 0",
+                  key);
     *layers = dn_graph_alloc(b->graph, count, sizeof **layers);
     for (int i = 0; i < count && !dn_failed(b); i++) {
         const int index = references[i] < 0 ? own + references[i] : references[i];
@@ -85,5 +87,6 @@ const dn_tree *dn_key_tree(dn_builder *b, int classes)
 dn_storage dn_read_storage_keys(const dn_section *section)
 {
     return (dn_storage){dn_key_flag(section, "dontload"), dn_key_flag(section, "dontloadscales"),
-                        dn_key_flag(section, "dontsave"), dn_key_int(section, "numload", 0, 0, DN_MAX_COUNT)};
+                        dn_key_flag(section, "dontsave"),
+                        dn_key_int(section, "numload", 0, 0, DN_MAX_COUNT)};
 }

@@ -1,5 +1,5 @@
-/* A layer type is one function: it reads its section's keys, declares its parameters in the order of
- * a .weights file, and adds its maths to the graph. It never sees a device or a batch.
+/* A layer type is one function: it reads its section's keys, declares its parameters in the order
+ * of a .weights file, and adds its maths to the graph. It never sees a device or a batch.
  *
  * Bad keys and graph problems are recorded, not returned, and what follows them is harmless. So a
  * layer checks only what it is about to rely on.
@@ -29,14 +29,14 @@ typedef struct {
     const dn_layer_type *type;
     dn_section *section;
     dn_value input, output;
-    dn_value logits; /* where its loss sends a gradient, if not to the input */
+    dn_value logits;                      /* where its loss sends a gradient, if not to the input */
     int first_parameter, parameter_count; /* in the graph's list */
     const dn_head *head;                  /* of a detection layer */
     const dn_tree *tree;                  /* over its classes */
     const struct dn_block *block;         /* of a convolutional or connected layer */
     dn_storage storage;
     bool only_forward; /* no gradient passes through it */
-    bool lacks_shape;                     /* the output is only a list of values */
+    bool lacks_shape;  /* the output is only a list of values */
 } dn_layer;
 
 typedef struct {

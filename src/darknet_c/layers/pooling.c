@@ -27,7 +27,8 @@ static dn_value build_maxpool(dn_builder *b)
     if (dn_key_flag(b->section, "antialiasing"))
         return dn_reject(b, "antialiasing", "antialiasing with maxpool_depth is not supported");
     return dn_reduce(b->graph, b->x,
-                     (dn_reduction){DN_MAXIMUM, outputs, .step = outputs, .count = dn_ceil_div(channels, outputs)});
+                     (dn_reduction){DN_MAXIMUM, outputs, .step = outputs,
+                                    .count = dn_ceil_div(channels, outputs)});
 }
 
 static dn_value build_local_avgpool(dn_builder *b)
@@ -41,6 +42,12 @@ static dn_value build_avgpool(dn_builder *b)
     return dn_pool_windows(b->graph, b->x, whole, 1, 1);
 }
 
-const dn_layer_type dn_maxpool_layer = {.name = "maxpool", .alias = "max", .build = build_maxpool, .other_keys = "size stride", .label = "max"};
-const dn_layer_type dn_local_avgpool_layer = {.name = "local_avgpool", .alias = "local_avg", .build = build_local_avgpool};
-const dn_layer_type dn_avgpool_layer = {.name = "avgpool", .alias = "avg", .build = build_avgpool, .label = "avg"};
+const dn_layer_type dn_maxpool_layer = {.name = "maxpool",
+                                        .alias = "max",
+                                        .build = build_maxpool,
+                                        .other_keys = "size stride",
+                                        .label = "max"};
+const dn_layer_type dn_local_avgpool_layer = {
+    .name = "local_avgpool", .alias = "local_avg", .build = build_local_avgpool};
+const dn_layer_type dn_avgpool_layer = {
+    .name = "avgpool", .alias = "avg", .build = build_avgpool, .label = "avg"};

@@ -38,7 +38,8 @@ static void decode(const dn_head *head, const dn_tensor *output, dn_box_reader *
                 if (head->tree)
                     offer_tree_box(head, reader, box, objectness, t + head->objectness + 1);
                 else
-                    dn_offer_box(head, reader, box, objectness, objectness, t + head->objectness + 1);
+                    dn_offer_box(head, reader, box, objectness, objectness,
+                                 t + head->objectness + 1);
             }
 }
 
@@ -86,6 +87,9 @@ static dn_value build(dn_builder *b)
     return softmax ? softmax_classes(b->graph, head, y) : y;
 }
 
-const dn_layer_type dn_region_layer = {.name = "region", .build = build,
-    .other_keys = "map thresh jitter rescore bias_match random coord_scale object_scale noobject_scale "
-                  "class_scale mask_scale max absolute log sqrt focal_loss resize"};
+const dn_layer_type dn_region_layer = {
+    .name = "region",
+    .build = build,
+    .other_keys =
+        "map thresh jitter rescore bias_match random coord_scale object_scale noobject_scale "
+        "class_scale mask_scale max absolute log sqrt focal_loss resize"};

@@ -1,6 +1,6 @@
 /* [reorg] and [reorg3d] trade width and height for channels. Only [reorg3d] is space-to-depth;
- * [reorg] applies the opposite index map to the input's dimensions, which scrambles the image in the
- * way that YOLOv2 was trained with. All indices here are Darknet's flat ones. */
+ * [reorg] applies the opposite index map to the input's dimensions, which scrambles the image in
+ * the way that YOLOv2 was trained with. All indices here are Darknet's flat ones. */
 #include "layers/layer.h"
 
 /* Where element `index` of a tensor of shape `deep` lies once depth has become space. */
@@ -56,15 +56,18 @@ static dn_value rearrange(dn_builder *b, bool is_3d)
     const bool reverse = dn_key_flag(b->section, "reverse");
     const int64_t divisor = !is_3d ? s * s : reverse ? (int64_t)s * s * s * s : 1;
     if (in.c % divisor)
-        return dn_reject(b, "stride", "with stride=%d its input needs a multiple of %lld channels, not %d",
-                         s, (long long)divisor, in.c);
+        return dn_reject(b, "stride",
+                         "with stride=%d its input needs a multiple of %lld channels, not %d", s,
+                         (long long)divisor, in.c);
     if (!reverse && (in.h % s || in.w % s))
-        return dn_reject_size(b, "stride", "stride=%d does not divide its input of " DN_SHAPE_FORMAT, s,
+        return dn_reject_size(b, "stride",
+                              "stride=%d does not divide its input of " DN_SHAPE_FORMAT, s,
                               DN_SHAPE_ARGS(in));
-    const dn_gather gather = {
-        .source = is_3d ? (reverse ? reorg3d_reversed : reorg3d) : (reverse ? reorg_reversed : reorg),
-        .output = reverse ? (dn_shape){in.c / (s * s), in.h * s, in.w * s} : (dn_shape){in.c * s * s, in.h / s, in.w / s},
-        .stride = s};
+    const dn_gather gather = {.source = is_3d ? (reverse ? reorg3d_reversed : reorg3d)
+                                              : (reverse ? reorg_reversed : reorg),
+                              .output = reverse ? (dn_shape){in.c / (s * s), in.h * s, in.w * s}
+                                                : (dn_shape){in.c * s * s, in.h / s, in.w / s},
+                              .stride = s};
     return dn_gather_values(b->graph, b->x, gather);
 }
 
@@ -73,9 +76,12 @@ static dn_value build_reorg(dn_builder *b)
     const int extra = dn_key_int(b->section, "extra", 0, 0, DN_MAX_COUNT);
     if (dn_key_flag(b->section, "flatten")) {
         if (extra || dn_key_extent(b, "stride", 1, 1) != 1)
-            return dn_reject(b, "flatten", "flatten is not supported together with stride or extra");
+            return dn_reject(b, "flatten",
+                             "flatten is not supported together with stride or extra");
         const bool reverse = dn_key_flag(b->section, "reverse");
-        return dn_gather_values(b->graph, b->x, (dn_gather){reverse ? channels_first : channels_last, .output = b->x->shape});
+        return dn_gather_values(
+            b->graph, b->x,
+            (dn_gather){reverse ? channels_first : channels_last, .output = b->x->shape});
     }
     if (!extra)
         return rearrange(b, false);
@@ -88,5 +94,6 @@ static dn_value build_reorg3d(dn_builder *b)
     return rearrange(b, true);
 }
 
-const dn_layer_type dn_reorg_layer = {.name = "reorg", .build = build_reorg, .other_keys = "stride"};
+const dn_layer_type dn_reorg_layer = {
+    .name = "reorg", .build = build_reorg, .other_keys = "stride"};
 const dn_layer_type dn_reorg3d_layer = {.name = "reorg3d", .build = build_reorg3d};

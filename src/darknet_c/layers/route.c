@@ -21,14 +21,18 @@ static dn_value build(dn_builder *b)
     for (int i = 0; i < count; i++) {
         const dn_shape first = sources[0]->output->shape, shape = sources[i]->output->shape;
         if (shape.c % groups)
-            return dn_reject(b, "groups", "groups=%d does not divide the %d channels of layer %d", groups,
-                             shape.c, (int)(sources[i] - b->layers));
+            return dn_reject(b, "groups", "groups=%d does not divide the %d channels of layer %d",
+                             groups, shape.c, (int)(sources[i] - b->layers));
         if (!dn_same_area(first, shape) && !may_flatten(b))
             return dn_reject_size(b, "layers",
-                "joins layer %d (" DN_SHAPE_FORMAT ") and layer %d (" DN_SHAPE_FORMAT "), which differ in width or height",
-                (int)(sources[0] - b->layers), DN_SHAPE_ARGS(first), (int)(sources[i] - b->layers), DN_SHAPE_ARGS(shape));
+                                  "joins layer %d (" DN_SHAPE_FORMAT
+                                  ") and layer %d (" DN_SHAPE_FORMAT
+                                  "), which differ in width or height",
+                                  (int)(sources[0] - b->layers), DN_SHAPE_ARGS(first),
+                                  (int)(sources[i] - b->layers), DN_SHAPE_ARGS(shape));
         flat |= !dn_same_area(first, shape) || sources[i]->lacks_shape;
-        parts[i] = dn_slice(b->graph, sources[i]->output, shape.c / groups * group, shape.c / groups);
+        parts[i] =
+            dn_slice(b->graph, sources[i]->output, shape.c / groups * group, shape.c / groups);
     }
     for (int i = 0; flat && i < count; i++)
         parts[i] = dn_flatten(b->graph, parts[i]);

@@ -15,11 +15,13 @@ static dn_value build(dn_builder *b)
     if (tree)
         return dn_softmax(g, x, tree->groups, tree->group_count);
     if (x->shape.c % groups)
-        return dn_reject(b, "groups", "groups=%d does not divide its %d inputs", groups, x->shape.c);
+        return dn_reject(b, "groups", "groups=%d does not divide its %d inputs", groups,
+                         x->shape.c);
     dn_span *spans = dn_graph_alloc(g, groups, sizeof *spans);
     for (int i = 0; spans && i < groups; i++)
         spans[i] = (dn_span){x->shape.c / groups * i, x->shape.c / groups};
     return dn_softmax(g, x, spans, groups);
 }
 
-const dn_layer_type dn_softmax_layer = {.name = "softmax", .alias = "soft", .build = build, .other_keys = "noloss", .takes_flat = true};
+const dn_layer_type dn_softmax_layer = {
+    .name = "softmax", .alias = "soft", .build = build, .other_keys = "noloss", .takes_flat = true};

@@ -15,13 +15,13 @@ static dn_value build(dn_builder *b)
     if (stride == 0)
         return dn_reject(b, "stride", "stride cannot be 0");
     if (stride > 0)
-        return dn_resample(b->graph, dn_scale_shift(b->graph, b->x, scale, 0), repeated(in.h, stride),
-                           repeated(in.w, stride));
+        return dn_resample(b->graph, dn_scale_shift(b->graph, b->x, scale, 0),
+                           repeated(in.h, stride), repeated(in.w, stride));
 
     /* A negative stride shrinks, to the sum of each block. */
     const dn_window block = {-stride, -stride, 0, 1};
-    const dn_value mean =
-        dn_pool_windows(b->graph, b->x, (dn_pooling){block, block, true}, in.h / -stride, in.w / -stride);
+    const dn_value mean = dn_pool_windows(b->graph, b->x, (dn_pooling){block, block, true},
+                                          in.h / -stride, in.w / -stride);
     return dn_scale_shift(b->graph, mean, scale * (float)(stride * stride), 0);
 }
 

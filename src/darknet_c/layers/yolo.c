@@ -12,8 +12,10 @@ static void decode(const dn_head *head, const dn_tensor *output, dn_box_reader *
                 if (!(objectness > reader->threshold))
                     continue;
                 const dn_box box = dn_yolo_box(head, output, x, y, n);
-                const float certainty = head->kind == DN_HEAD_GAUSSIAN ? 1 - (t[1] + t[3] + t[5] + t[7]) / 4 : 1;
-                dn_offer_box(head, reader, box, objectness, objectness * certainty, t + head->objectness + 1);
+                const float certainty =
+                    head->kind == DN_HEAD_GAUSSIAN ? 1 - (t[1] + t[3] + t[5] + t[7]) / 4 : 1;
+                dn_offer_box(head, reader, box, objectness, objectness * certainty,
+                             t + head->objectness + 1);
             }
 }
 
@@ -36,15 +38,17 @@ static dn_value build(dn_builder *b, dn_head_kind kind)
     const int *mask, masked = dn_key_ints(b->section, "mask", &mask);
     for (int n = 0; n < masked; n++)
         if (mask[n] < 0 || mask[n] >= anchor_count)
-            return dn_reject(b, "mask", "mask has %d, but with num=%d anchors count from 0 to %d", mask[n],
-                             anchor_count, anchor_count - 1);
+            return dn_reject(b, "mask", "mask has %d, but with num=%d anchors count from 0 to %d",
+                             mask[n], anchor_count, anchor_count - 1);
     head->decode = decode;
     head->boxes = masked ? masked : anchor_count;
     head->objectness = 4 * step;
     head->entries = head->objectness + 1 + head->classes;
     head->nms_distance_power = read_nms_power(b);
     if (kind == DN_HEAD_GAUSSIAN)
-        head->corner = (float[]){0, 0.5f, -0.5f}[dn_key_choice(b->section, "yolo_point", "center left_top right_bottom")];
+        head->corner = (float[]){
+            0, 0.5f,
+            -0.5f}[dn_key_choice(b->section, "yolo_point", "center left_top right_bottom")];
     else
         head->squared_sizes = dn_key_flag(b->section, "new_coords");
     const float scale = dn_key_float(b->section, "scale_x_y", 1);
@@ -83,4 +87,5 @@ static const char OTHER_KEYS[] =
     "track_history_size sim_thresh dets_for_track dets_for_show track_ciou_norm beta1";
 
 const dn_layer_type dn_yolo_layer = {.name = "yolo", .build = build_yolo, .other_keys = OTHER_KEYS};
-const dn_layer_type dn_gaussian_yolo_layer = {.name = "Gaussian_yolo", .build = build_gaussian, .other_keys = OTHER_KEYS};
+const dn_layer_type dn_gaussian_yolo_layer = {
+    .name = "Gaussian_yolo", .build = build_gaussian, .other_keys = OTHER_KEYS};

@@ -36,17 +36,23 @@ static void collect(dn_box_reader *reader, dn_box b, float objectness, const flo
     }
     float *prob = malloc(sizeof *prob * (size_t)classes);
     if (!(c->out_of_memory = !prob))
-        c->all[c->count++] = (detection){{b.x * c->width, b.y * c->height, b.w * c->width, b.h * c->height}, classes,
-                                         memcpy(prob, scores, sizeof *prob * (size_t)classes), .objectness = objectness};
+        c->all[c->count++] =
+            (detection){{b.x * c->width, b.y * c->height, b.w * c->width, b.h * c->height},
+                        classes,
+                        memcpy(prob, scores, sizeof *prob * (size_t)classes),
+                        .objectness = objectness};
 }
 
-detection *get_network_boxes(network *net, int w, int h, float thresh, float hier, int *map, int relative, int *num)
+detection *get_network_boxes(network *net, int w, int h, float thresh, float hier, int *map,
+                             int relative, int *num)
 {
-    collector c = {{collect, thresh, hier, map, .map_count = DN_MAX_MAP}, .net = net ? net->private_->net : NULL};
+    collector c = {{collect, thresh, hier, map, .map_count = DN_MAX_MAP},
+                   .net = net ? net->private_->net : NULL};
     if (net && c.net->info.is_detector && net->private_->outputs.count && w > 0 && h > 0) {
         /* The original's YOLOv1 head knows of no letterbox, and always gives pixels. */
         const bool first_yolo = c.net->layers[c.net->heads[0]].head->kind == DN_HEAD_DETECTION;
-        c.placement = dn_place_image(w, h, c.net->info.input, first_yolo ? DN_FIT_STRETCH : DN_FIT_LETTERBOX);
+        c.placement =
+            dn_place_image(w, h, c.net->info.input, first_yolo ? DN_FIT_STRETCH : DN_FIT_LETTERBOX);
         c.width = relative && !first_yolo ? 1 : (float)w;
         c.height = relative && !first_yolo ? 1 : (float)h;
         dn_error err;
@@ -63,7 +69,9 @@ detection *make_network_boxes(network *net, float thresh, int *num)
     int count;
     detection *dets = get_network_boxes(net, 1, 1, thresh, 0, NULL, 1, &count);
     for (int i = 0; i < count; i++)
-        dets[i] = (detection){.classes = dets[i].classes, .prob = memset(dets[i].prob, 0, sizeof(float) * (size_t)dets[i].classes)};
+        dets[i] =
+            (detection){.classes = dets[i].classes,
+                        .prob = memset(dets[i].prob, 0, sizeof(float) * (size_t)dets[i].classes)};
     if (num)
         *num = count;
     return dets;
@@ -98,7 +106,8 @@ static void suppress(detection *dets, int total, int first_class, int end_class,
         int count = 0;
         for (int i = 0; ranked && i < total; i++)
             if (dets[i].objectness != 0 && *score_of(&dets[i], k) > 0)
-                ranked[count++] = (dn_ranked_box){core_box(dets[i].bbox), *score_of(&dets[i], k), 0, i};
+                ranked[count++] =
+                    (dn_ranked_box){core_box(dets[i].bbox), *score_of(&dets[i], k), 0, i};
         const int survivors = ranked ? dn_suppress(ranked, count, thresh, 0) : -1;
         if (survivors < 0) {
             dn_succeeded(dn_fail_memory(&err, "suppression"), &err);
@@ -126,7 +135,8 @@ void do_nms_obj(detection *dets, int total, int classes, float thresh)
             memset(dets[i].prob, 0, sizeof(float) * (size_t)classes);
 }
 
-void draw_detections(image im, detection *dets, int num, float thresh, char **names, image **alphabet, int classes)
+void draw_detections(image im, detection *dets, int num, float thresh, char **names,
+                     image **alphabet, int classes)
 {
     (void)alphabet;
     const dn_image canvas = dn_view_of(im);
@@ -140,9 +150,11 @@ void draw_detections(image im, detection *dets, int num, float thresh, char **na
             printf("%s: %.0f%%\n", dn_class_name(&known, k, (char[16]){0}), 100 * dets[i].prob[k]);
             const box b = dets[i].bbox;
             const float w = (float)im.w, h = (float)im.h;
-            float edges[][4] = {{(b.x - b.w / 2) * w, (b.y - b.h / 2) * h, (b.x + b.w / 2) * w, (b.y + b.h / 2) * h}};
+            float edges[][4] = {{(b.x - b.w / 2) * w, (b.y - b.h / 2) * h, (b.x + b.w / 2) * w,
+                                 (b.y + b.h / 2) * h}};
             if (im.c >= 3)
-                dn_draw_detections(&canvas, &(dn_detections){1, edges, &dets[i].prob[k], &k, NULL}, &known, classes);
+                dn_draw_detections(&canvas, &(dn_detections){1, edges, &dets[i].prob[k], &k, NULL},
+                                   &known, classes);
         }
 }
 

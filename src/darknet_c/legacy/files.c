@@ -66,7 +66,8 @@ char **get_labels(const char *path)
 {
     dn_error err;
     dn_names names;
-    return dn_succeeded(dn_names_read(path, 0, &names, &err), &err) ? separate_copies(&names) : NULL;
+    return dn_succeeded(dn_names_read(path, 0, &names, &err), &err) ? separate_copies(&names)
+                                                                    : NULL;
 }
 
 metadata get_metadata(const char *data_path)
@@ -75,7 +76,8 @@ metadata get_metadata(const char *data_path)
     dn_names names;
     list *options = read_data_cfg(data_path);
     const int classes = option_find_int(options, "classes", 2);
-    const bool read = options && dn_succeeded(dn_names_load_data(data_path, classes, true, &names, &err), &err);
+    const bool read =
+        options && dn_succeeded(dn_names_load_data(data_path, classes, true, &names, &err), &err);
     free_list(options);
     if (!read)
         return (metadata){0};

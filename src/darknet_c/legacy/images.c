@@ -42,7 +42,11 @@ static image fitted(const dn_image *source, int w, int h, int c, dn_fit fit)
     const image planar = make_image(w, h, c), interleaved = make_image(w, h, c);
     const dn_tensor tensor = {interleaved.data, c, h, w, c};
     const bool made = planar.data && interleaved.data &&
-        dn_succeeded(dn_resize_image(source, dn_place_image(source->width, source->height, (dn_shape){c, h, w}, fit), &tensor, &err), &err);
+                      dn_succeeded(dn_resize_image(source,
+                                                   dn_place_image(source->width, source->height,
+                                                                  (dn_shape){c, h, w}, fit),
+                                                   &tensor, &err),
+                                   &err);
     if (made)
         dn_tensor_to_planar(&tensor, planar.data);
     else
@@ -65,19 +69,23 @@ image letterbox_image(image im, int w, int h)
 
 static dn_status need_codec(dn_error *err)
 {
-    return dn_native_codec() ? DN_OK : dn_fail(err, DN_ERROR_IMAGE, "libdarknet was built without libjpeg and libpng");
+    return dn_native_codec()
+               ? DN_OK
+               : dn_fail(err, DN_ERROR_IMAGE, "libdarknet was built without libjpeg and libpng");
 }
 
 image load_image(const char *path, int w, int h, int c)
 {
     dn_error err;
     dn_image decoded;
-    if (!dn_succeeded(need_codec(&err), &err) || !dn_succeeded(dn_image_read(dn_native_codec(), path, &decoded, &err), &err))
+    if (!dn_succeeded(need_codec(&err), &err) ||
+        !dn_succeeded(dn_image_read(dn_native_codec(), path, &decoded, &err), &err))
         return (image){0};
     c = c ? c : decoded.channels;
     image im = {0};
     if (dn_succeeded(dn_check_image(&decoded, c, &err), &err))
-        im = fitted(&decoded, w && h ? w : decoded.width, w && h ? h : decoded.height, c, DN_FIT_STRETCH);
+        im = fitted(&decoded, w && h ? w : decoded.width, w && h ? h : decoded.height, c,
+                    DN_FIT_STRETCH);
     dn_image_free(&decoded);
     return im;
 }

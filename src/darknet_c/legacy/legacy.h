@@ -23,5 +23,6 @@ static inline bool dn_succeeded(dn_status status, const dn_error *err)
 static inline dn_image dn_view_of(image im)
 {
     const ptrdiff_t size = sizeof(float);
-    return (dn_image){im.data, im.w, im.h, im.c, size * im.w, size, size * im.w * im.h, .type = DN_FLOAT32};
+    return (dn_image){im.data,           im.w, im.h, im.c, size * im.w, size, size * im.w * im.h,
+                      .type = DN_FLOAT32};
 }

@@ -8,8 +8,16 @@ static void describe_layers(network *net, const dn_network *core)
     for (int i = 0; i < net->n; i++) {
         const dn_layer *from = &core->layers[i];
         const dn_shape in = from->input->shape, out = from->output->shape;
-        net->layers[i] = (layer){in.w, in.h, in.c, (int)dn_shape_size(in), out.w, out.h, out.c, (int)dn_shape_size(out),
-                                 from->head ? from->head->classes : 0, from->head ? from->head->boxes : 0};
+        net->layers[i] = (layer){in.w,
+                                 in.h,
+                                 in.c,
+                                 (int)dn_shape_size(in),
+                                 out.w,
+                                 out.h,
+                                 out.c,
+                                 (int)dn_shape_size(out),
+                                 from->head ? from->head->classes : 0,
+                                 from->head ? from->head->boxes : 0};
     }
 }
 
@@ -20,7 +28,8 @@ static dn_status fill_network(network *net, const char *cfg, const char *weights
                                : dn_network_create(cfg, 0, NULL, &own->net, err));
     const dn_network *core = own->net;
     const dn_shape in = core->info.input;
-    *net = (network){core->info.layer_count, 1, in.w, in.h, in.c, (int)dn_shape_size(in), .private_ = own};
+    *net = (network){core->info.layer_count, 1, in.w, in.h, in.c, (int)dn_shape_size(in),
+                     .private_ = own};
     net->layers = calloc((size_t)net->n, sizeof *net->layers);
     own->kept = calloc((size_t)core->head_count + 1, sizeof *own->kept);
     own->state = dn_state_create();
@@ -42,7 +51,9 @@ network *load_network(const char *cfg, const char *weights, int clear)
     dn_error err;
     network *net = calloc(1, sizeof *net);
     const bool allocated = net && (net->private_ = calloc(1, sizeof *net->private_));
-    if (dn_succeeded(allocated ? fill_network(net, cfg, weights, &err) : dn_fail_memory(&err, "the network"), &err))
+    if (dn_succeeded(allocated ? fill_network(net, cfg, weights, &err)
+                               : dn_fail_memory(&err, "the network"),
+                     &err))
         return net;
     free_network(net);
     return NULL;
@@ -101,14 +112,17 @@ static dn_status predict(network *net, const float *input, const dn_image *pictu
     dn_placement placement = {0};
     if (picture) {
         DN_TRY(dn_check_image(picture, net->c, err));
-        placement = dn_place_image(picture->width, picture->height, own->net->info.input, DN_FIT_LETTERBOX);
+        placement =
+            dn_place_image(picture->width, picture->height, own->net->info.input, DN_FIT_LETTERBOX);
     } else if (!input) {
         return dn_fail(err, DN_ERROR_ARGUMENT, "network_predict was given no input");
     }
-    const dn_forward_request request = {input, net->batch, own->kept, own->kept_count, .state = own->state};
+    const dn_forward_request request = {input, net->batch, own->kept, own->kept_count,
+                                        .state = own->state};
     DN_TRY(dn_run_pass(own->net, &request, picture, placement, &own->outputs, err));
 
-    float *output = realloc(net->output, sizeof *output * (size_t)net->outputs * (size_t)net->batch);
+    float *output =
+        realloc(net->output, sizeof *output * (size_t)net->outputs * (size_t)net->batch);
     if (!output)
         return dn_fail_memory(err, "the output");
     net->output = output;

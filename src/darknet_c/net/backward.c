@@ -1,5 +1,5 @@
-/* A tape's backward pass. Gradients take memory when something first flows into them and give it back
- * once they have been passed on; where it can, a gradient is handed over instead of copied. */
+/* A tape's backward pass. Gradients take memory when something first flows into them and give it
+ * back once they have been passed on; where it can, a gradient is handed over instead of copied. */
 #include "net/tape.h"
 
 void dn_tape_drop_gradient(dn_tape_entry *entry)
@@ -21,7 +21,8 @@ static bool give_memory(dn_tape *tape, dn_tape_entry *entry, dn_shape shape)
             (!best || dn_buffer_size(block->memory) < dn_buffer_size(best->memory)))
             best = block;
     if (!best) {
-        if (!(best = dn_pool_alloc(&tape->pool, 1, sizeof *best)) || !(best->memory = dn_buffer_create(bytes)))
+        if (!(best = dn_pool_alloc(&tape->pool, 1, sizeof *best)) ||
+            !(best->memory = dn_buffer_create(bytes)))
             return false;
         best->next = tape->blocks;
         tape->blocks = best;
@@ -48,13 +49,15 @@ bool dn_tape_gradient(dn_tape *tape, dn_team *team, int step, dn_value value, dn
 static void add(dn_tape *tape, const dn_tensor *more, const dn_tensor *sum)
 {
     static const dn_node addition = {.op = DN_OP_BINARY, .operator_ = DN_ADD};
-    tape->space.backend->operations[DN_OP_BINARY].run(&(dn_operation){&addition, .batch = tape->batch},
-                                                      (dn_tensor[]){*sum, *more}, sum, &tape->space);
+    tape->space.backend->operations[DN_OP_BINARY].run(
+        &(dn_operation){&addition, .batch = tape->batch}, (dn_tensor[]){*sum, *more}, sum,
+        &tape->space);
 }
 
 /* Adds `gradient` to the value's. If `owner` is set, the memory lies in that block and nothing else
  * will read it, so it can become the value's own. */
-static bool pass_on(dn_tape *tape, int step, dn_value value, dn_tensor gradient, dn_tape_block *owner)
+static bool pass_on(dn_tape *tape, int step, dn_value value, dn_tensor gradient,
+                    dn_tape_block *owner)
 {
     dn_tape_entry *entry = dn_entry_of(tape, step, value);
     if (!tape->nodes[value->id].has_gradient)
@@ -70,7 +73,8 @@ static bool pass_on(dn_tape *tape, int step, dn_value value, dn_tensor gradient,
     return entry->block;
 }
 
-/* Along one axis, the gradient spread out so that a window of stride 1 turns it into the input's. */
+/* Along one axis, the gradient spread out so that a window of stride 1 turns it into the input's.
+ */
 static dn_sampling spread_axis(dn_window *window, int input_length, bool spreads)
 {
     const int reach = dn_window_reach(*window), before = reach - 1 - window->pad;
@@ -85,15 +89,20 @@ static void describe_reverse(dn_tape_node *n, dn_value node)
 {
     const dn_shape in = node->inputs[0]->shape;
     dn_convolution conv = node->convolution;
-    const bool spreads = conv.y.stride * conv.x.stride > 1 || conv.y.pad >= dn_window_reach(conv.y) || conv.x.pad >= dn_window_reach(conv.x);
-    const dn_sampling rows = spread_axis(&conv.y, in.h, spreads), columns = spread_axis(&conv.x, in.w, spreads);
-    n->spread = (dn_node){DN_OP_RESAMPLE, .shape = {node->shape.c, rows.size, columns.size}, .resample = {.y = rows, .x = columns}};
+    const bool spreads = conv.y.stride * conv.x.stride > 1 ||
+                         conv.y.pad >= dn_window_reach(conv.y) ||
+                         conv.x.pad >= dn_window_reach(conv.x);
+    const dn_sampling rows = spread_axis(&conv.y, in.h, spreads),
+                      columns = spread_axis(&conv.x, in.w, spreads);
+    n->spread = (dn_node){DN_OP_RESAMPLE, .shape = {node->shape.c, rows.size, columns.size},
+                          .resample = {.y = rows, .x = columns}};
     n->reverse_input = spreads ? &n->spread : node;
     conv.filters = in.c;
     conv.bias = NULL;
     conv.transposed = !conv.transposed;
     conv.binary = false;
-    n->reverse = (dn_node){DN_OP_CONVOLUTION, .shape = in, 1, &n->reverse_input, .convolution = conv};
+    n->reverse =
+        (dn_node){DN_OP_CONVOLUTION, .shape = in, 1, &n->reverse_input, .convolution = conv};
 }
 
 static bool convolve_back(dn_tape *tape, int step, dn_value node, dn_tensor gradient)
@@ -104,15 +113,18 @@ static bool convolve_back(dn_tape *tape, int step, dn_value node, dn_tensor grad
         describe_reverse(n, node);
     if (n->reverse_input == &n->spread) {
         if (!give_memory(tape, &spread, n->spread.shape) ||
-            !dn_tape_run(tape, DN_OP_RESAMPLE, &(dn_operation){&n->spread, .batch = tape->batch}, &(bool){true}, &gradient, &spread.gradient))
+            !dn_tape_run(tape, DN_OP_RESAMPLE, &(dn_operation){&n->spread, .batch = tape->batch},
+                         &(bool){false}, &gradient, &spread.gradient))
             return false;
         gradient = spread.gradient;
     }
     n->reverse_operation.node = &n->reverse;
     n->reverse_operation.batch = tape->batch;
     n->reverse_operation.residual = to->block;
-    const bool succeeded = (to->block || give_memory(tape, to, n->reverse.shape)) &&
-        dn_tape_run(tape, DN_OP_CONVOLUTION, &n->reverse_operation, &n->reverse_packed, (dn_tensor[]){gradient, to->gradient}, &to->gradient);
+    const bool succeeded =
+        (to->block || give_memory(tape, to, n->reverse.shape)) &&
+        dn_tape_run(tape, DN_OP_CONVOLUTION, &n->reverse_operation, &n->reverse_packed,
+                    (dn_tensor[]){gradient, to->gradient}, &to->gradient);
     dn_tape_drop_gradient(&spread);
     return succeeded;
 }
@@ -126,10 +138,12 @@ static bool run_backward(dn_tape *tape, int step, dn_value node, const dn_tape_e
     for (int i = 0; i < node->input_count; i++) {
         inputs[i] = dn_tape_value(tape, step, node->inputs[i]);
         if (adds_to_inputs && tape->nodes[node->inputs[i]->id].has_gradient &&
-            !dn_tape_gradient(tape, tape->space.team, step, node->inputs[i], &flow.input_gradients[i]))
+            !dn_tape_gradient(tape, tape->space.team, step, node->inputs[i],
+                              &flow.input_gradients[i]))
             return false;
     }
-    if (!tape->space.backend->operations[kind].backward(&dn_entry_of(tape, step, node)->operation, &flow, &tape->space))
+    if (!tape->space.backend->operations[kind].backward(&dn_entry_of(tape, step, node)->operation,
+                                                        &flow, &tape->space))
         return false;
     if (dn_flows_in_place(kind))
         return pass_on(tape, step, node->inputs[0], result->gradient, result->block);
@@ -153,11 +167,15 @@ static bool flow_through(dn_tape *tape, int step, dn_value node, const dn_tape_e
     if (node->op == DN_OP_CONCAT) {
         bool succeeded = true;
         for (int i = 0, channel = 0; i < node->input_count; channel += node->inputs[i++]->shape.c)
-            succeeded &= pass_on(tape, step, node->inputs[i], dn_channels_of(gradient, channel, node->inputs[i]->shape.c), result->block);
+            succeeded &=
+                pass_on(tape, step, node->inputs[i],
+                        dn_channels_of(gradient, channel, node->inputs[i]->shape.c), result->block);
         return succeeded;
     }
-    if (node->op == DN_OP_BINARY && node->operator_ == DN_ADD && dn_same_shape(node->shape, node->inputs[1]->shape))
-        return pass_on(tape, step, node->inputs[1], *gradient, NULL) && pass_on(tape, step, node->inputs[0], *gradient, result->block);
+    if (node->op == DN_OP_BINARY && node->operator_ == DN_ADD &&
+        dn_same_shape(node->shape, node->inputs[1]->shape))
+        return pass_on(tape, step, node->inputs[1], *gradient, NULL) &&
+               pass_on(tape, step, node->inputs[0], *gradient, result->block);
     return run_backward(tape, step, node, result);
 }
 
@@ -171,7 +189,8 @@ bool dn_tape_backward(dn_tape *tape, dn_team *team)
             dn_tape_entry *result = dn_entry_of(tape, step, tape->nodes[id].result);
             if (tape->nodes[id].fused || !result->block)
                 continue;
-            if (tape->nodes[id].has_gradient && !net->layers[node->layer].only_forward && !flow_through(tape, step, node, result))
+            if (tape->nodes[id].has_gradient && !net->layers[node->layer].only_forward &&
+                !flow_through(tape, step, node, result))
                 return false;
             dn_tape_drop_gradient(result);
         }

@@ -10,18 +10,20 @@
 #include "net/network.h"
 
 static const char OTHER_NET_KEYS[] =
-    "inputs batch subdivisions time_steps learning_rate momentum decay max_batches adam B1 B2 eps policy "
+    "inputs batch subdivisions time_steps learning_rate momentum decay max_batches adam B1 B2 eps "
+    "policy "
     "burn_in power steps scales step scale gamma angle aspect saturation exposure hue min_crop "
     "max_crop min_ratio max_ratio random clip center notruth seen max_epochs " DN_ALEXEYAB_NET_KEYS;
 
-static const char OTHER_LAYER_KEYS[] =
-    "stopbackward onlyforward learning_rate smooth truth clip dont_update burnin_update train_only_bn";
+static const char OTHER_LAYER_KEYS[] = "stopbackward onlyforward learning_rate smooth truth clip "
+                                       "dont_update burnin_update train_only_bn";
 
 enum { MAX_WARNINGS = 100 };
 
 static dn_shape read_input_shape(dn_section *net, const dn_options *options)
 {
-    dn_shape shape = {dn_key_int(net, "channels", 0, 0, DN_MAX_COUNT), dn_key_int(net, "height", 0, 0, DN_MAX_SIDE),
+    dn_shape shape = {dn_key_int(net, "channels", 0, 0, DN_MAX_COUNT),
+                      dn_key_int(net, "height", 0, 0, DN_MAX_SIDE),
                       dn_key_int(net, "width", 0, 0, DN_MAX_SIDE)};
     if (options->width) {
         shape.w = options->width;
@@ -44,7 +46,8 @@ static dn_status find_layer_types(dn_network *net, dn_error *err)
         return dn_fail(err, DN_ERROR_CFG, "%s:%d: a cfg must start with [net]", cfg->path,
                        cfg->section_count ? cfg->sections[0].line : 1);
     if ((net->info.layer_count = cfg->section_count - 1) == 0)
-        return dn_fail(err, DN_ERROR_CFG, "%s:%d: there are no layers after [net]", cfg->path, cfg->sections[0].line);
+        return dn_fail(err, DN_ERROR_CFG, "%s:%d: there are no layers after [net]", cfg->path,
+                       cfg->sections[0].line);
     net->layers = dn_pool_alloc(&cfg->pool, (size_t)net->info.layer_count, sizeof *net->layers);
     net->heads = dn_pool_alloc(&cfg->pool, (size_t)net->info.layer_count, sizeof *net->heads);
     if (!net->layers || !net->heads)
@@ -79,7 +82,8 @@ static void build_layer(dn_builder *b, int index)
     }
 }
 
-static dn_status build_layers(dn_network *net, const dn_options *options, bool *size_may_help, dn_error *err)
+static dn_status build_layers(dn_network *net, const dn_options *options, bool *size_may_help,
+                              dn_error *err)
 {
     dn_builder b = {.graph = &net->graph,
                     .layers = net->layers,
@@ -88,7 +92,8 @@ static dn_status build_layers(dn_network *net, const dn_options *options, bool *
                     .training = net->training,
                     .dialect = net->info.dialect,
                     .weights_order = net->info.weights_order};
-    if (options->tree_text && !(b.tree_text = dn_pool_printf(&net->graph.pool, "%s", options->tree_text)))
+    if (options->tree_text &&
+        !(b.tree_text = dn_pool_printf(&net->graph.pool, "%s", options->tree_text)))
         return dn_fail_memory(err, "the class tree");
     net->info.input = read_input_shape(b.net, options);
     b.x = dn_input(b.graph, net->info.input);
@@ -124,25 +129,29 @@ static dn_fit choose_fit(dn_network *net, const dn_options *options)
 {
     const dn_section *keys = &net->cfg.sections[0];
     const dn_head *head = net->layers[net->heads[0]].head;
-    const bool by_default = net->info.dialect == DN_DIALECT_ORIGINAL && !(head && head->kind == DN_HEAD_DETECTION);
+    const bool by_default =
+        net->info.dialect == DN_DIALECT_ORIGINAL && !(head && head->kind == DN_HEAD_DETECTION);
     const bool by_cfg = dn_key_int(keys, "letter_box", by_default, INT32_MIN, INT32_MAX);
     if (options->letterbox || (by_cfg && !options->no_letterbox))
         return DN_FIT_LETTERBOX;
     return head ? DN_FIT_STRETCH : DN_FIT_CROP;
 }
 
-static void warn_of_unread_keys(dn_network *net, const dn_section *section, const char *known, const char *also_known,
-                                const char **warnings)
+static void warn_of_unread_keys(dn_network *net, const dn_section *section, const char *known,
+                                const char *also_known, const char **warnings)
 {
     for (int i = 0; i < section->entry_count && net->info.warning_count < MAX_WARNINGS; i++) {
         const dn_entry *entry = &section->entries[i], *first = dn_key_find(section, entry->key);
         const char *warning = NULL;
-        if (entry == first && !entry->used && !dn_word_in(entry->key, known) && !dn_word_in(entry->key, also_known))
-            warning = dn_pool_printf(&net->cfg.pool, "%s:%d: [%s] has no key '%.60s'; the line is ignored",
+        if (entry == first && !entry->used && !dn_word_in(entry->key, known) &&
+            !dn_word_in(entry->key, also_known))
+            warning = dn_pool_printf(&net->cfg.pool,
+                                     "%s:%d: [%s] has no key '%.60s'; the line is ignored",
                                      net->cfg.path, entry->line, section->name, entry->key);
         else if (first->used && strcmp(entry->value, first->value) != 0)
-            warning = dn_pool_printf(&net->cfg.pool, "%s:%d: [%s] has %s twice; the one at line %d counts",
-                                     net->cfg.path, entry->line, section->name, entry->key, first->line);
+            warning = dn_pool_printf(
+                &net->cfg.pool, "%s:%d: [%s] has %s twice; the one at line %d counts",
+                net->cfg.path, entry->line, section->name, entry->key, first->line);
         if (warning)
             warnings[net->info.warning_count++] = warning;
     }
@@ -169,27 +178,32 @@ static dn_status describe(dn_network *net, const dn_options *options, dn_error *
         dn_layer *layer = &net->layers[i];
         layer->storage = dn_read_storage_keys(layer->section);
         layer->only_forward = dn_key_flag(layer->section, "onlyforward");
-        warn_of_unread_keys(net, layer->section, layer->type->other_keys, OTHER_LAYER_KEYS, warnings);
+        warn_of_unread_keys(net, layer->section, layer->type->other_keys, OTHER_LAYER_KEYS,
+                            warnings);
     }
     return dn_cfg_status(&net->cfg, err);
 }
 
-static dn_status build(dn_network *net, const char *path, const dn_options *options, dn_dialect writer,
-                       bool *size_may_help, dn_error *err)
+static dn_status build(dn_network *net, const char *path, const dn_options *options,
+                       dn_dialect writer, bool *size_may_help, dn_error *err)
 {
     DN_TRY(dn_cpu_backend(&net->backend, err));
     DN_TRY(dn_cfg_read(&net->cfg, path, options->cfg_text, DN_ERROR_CFG, err));
     DN_TRY(find_layer_types(net, err));
     const bool alexeyab = writer == DN_DIALECT_ALEXEYAB || dn_has_alexeyab_keys(&net->cfg);
-    net->info.dialect = options->dialect ? options->dialect : alexeyab ? DN_DIALECT_ALEXEYAB : DN_DIALECT_ORIGINAL;
-    net->info.weights_order = options->weights_order ? options->weights_order
-                              : writer && !options->dialect ? writer : net->info.dialect;
+    net->info.dialect = options->dialect ? options->dialect
+                        : alexeyab       ? DN_DIALECT_ALEXEYAB
+                                         : DN_DIALECT_ORIGINAL;
+    net->info.weights_order = options->weights_order        ? options->weights_order
+                              : writer && !options->dialect ? writer
+                                                            : net->info.dialect;
     DN_TRY(build_layers(net, options, size_may_help, err));
     return describe(net, options, err);
 }
 
 /* Leaves the network to the caller even if building fails. */
-static dn_status try_building(const char *path, const dn_options *options, dn_dialect writer, bool training, dn_network **net, bool *size_may_help, dn_error *err)
+static dn_status try_building(const char *path, const dn_options *options, dn_dialect writer,
+                              bool training, dn_network **net, bool *size_may_help, dn_error *err)
 {
     *size_may_help = false;
     if (!(*net = calloc(1, sizeof **net)))
@@ -207,12 +221,14 @@ static bool works_at(const dn_network *failed, dn_options options, int width, in
     dn_network *trial;
     dn_error ignored;
     bool size_may_help;
-    const dn_status status = try_building(failed->cfg.path, &options, failed->info.dialect, false, &trial, &size_may_help, &ignored);
+    const dn_status status = try_building(failed->cfg.path, &options, failed->info.dialect, false,
+                                          &trial, &size_may_help, &ignored);
     dn_network_free(trial);
     return status == DN_OK;
 }
 
-/* Networks halve their input several times, so the sizes that work are multiples of a power of two. */
+/* Networks halve their input several times, so the sizes that work are multiples of a power of two.
+ */
 static void suggest_sizes(const dn_network *failed, const dn_options *options, dn_error *err)
 {
     const dn_shape input = failed->info.input;
@@ -221,26 +237,30 @@ static void suggest_sizes(const dn_network *failed, const dn_options *options, d
         const int h[] = {dn_max(input.h / step, 1) * step, dn_ceil_div(input.h, step) * step};
         if (!works_at(failed, *options, w[0], h[0]) || !works_at(failed, *options, w[1], h[1]))
             continue;
-        dn_error_append(err, ". The input is %d x %d; the nearest that work are %d x %d", input.w, input.h, w[0], h[0]);
+        dn_error_append(err, ". The input is %d x %d; the nearest that work are %d x %d", input.w,
+                        input.h, w[0], h[0]);
         if (w[0] != w[1] || h[0] != h[1])
             dn_error_append(err, " and %d x %d", w[1], h[1]);
         return;
     }
 }
 
-dn_status dn_network_build(const char *cfg_path, const dn_options *options, dn_dialect writer, dn_network **net,
-                           dn_error *err)
+dn_status dn_network_build(const char *cfg_path, const dn_options *options, dn_dialect writer,
+                           dn_network **net, dn_error *err)
 {
     *net = NULL;
     const bool sized = options->width || options->height;
-    if (sized && (dn_min(options->width, options->height) < 1 || dn_max(options->width, options->height) > DN_MAX_SIDE))
-        return dn_fail(err, DN_ERROR_ARGUMENT, "width and height must be from 1 to %d, not %d x %d", DN_MAX_SIDE,
-                       options->width, options->height);
+    if (sized && (dn_min(options->width, options->height) < 1 ||
+                  dn_max(options->width, options->height) > DN_MAX_SIDE))
+        return dn_fail(err, DN_ERROR_ARGUMENT, "width and height must be from 1 to %d, not %d x %d",
+                       DN_MAX_SIDE, options->width, options->height);
     if (options->threads < 0 || options->threads > DN_MAX_THREADS)
-        return dn_fail(err, DN_ERROR_ARGUMENT, "threads must be from 1 to %d, not %d", DN_MAX_THREADS, options->threads);
+        return dn_fail(err, DN_ERROR_ARGUMENT, "threads must be from 1 to %d, not %d",
+                       DN_MAX_THREADS, options->threads);
 
     bool size_may_help;
-    const dn_status status = try_building(cfg_path, options, writer, false, net, &size_may_help, err);
+    const dn_status status =
+        try_building(cfg_path, options, writer, false, net, &size_may_help, err);
     if (size_may_help)
         suggest_sizes(*net, options, err);
     return dn_free_if_failed(status, net);
@@ -249,7 +269,9 @@ dn_status dn_network_build(const char *cfg_path, const dn_options *options, dn_d
 static dn_status share_parameters(dn_network *net, dn_network *twin, dn_error *err)
 {
     if (twin->graph.parameter_floats != net->graph.parameter_floats)
-        return dn_fail(err, DN_ERROR_CFG, "%s has connected or local layers, so it runs at only one size", net->cfg.path);
+        return dn_fail(err, DN_ERROR_CFG,
+                       "%s has connected or local layers, so it runs at only one size",
+                       net->cfg.path);
     dn_lock(&net->lock);
     for (int i = 0; i < net->graph.parameter_count; i++) {
         const dn_parameter *from = net->graph.parameters[i];
@@ -264,14 +286,21 @@ static dn_status share_parameters(dn_network *net, dn_network *twin, dn_error *e
     return DN_OK;
 }
 
-dn_status dn_network_twin(dn_network *net, int width, int height, bool training, dn_network **twin, dn_error *err)
+dn_status dn_network_twin(dn_network *net, int width, int height, bool training, dn_network **twin,
+                          dn_error *err)
 {
     const dn_network_info *info = &net->info;
     const bool flat = !dn_key_find(&net->cfg.sections[0], "channels");
-    const dn_options options = {width || flat ? width : info->input.w, width || flat ? height : info->input.h, info->threads,
-                                info->dialect, info->weights_order, .cfg_text = info->cfg_text, .tree_text = info->tree_text};
+    const dn_options options = {width || flat ? width : info->input.w,
+                                width || flat ? height : info->input.h,
+                                info->threads,
+                                info->dialect,
+                                info->weights_order,
+                                .cfg_text = info->cfg_text,
+                                .tree_text = info->tree_text};
     bool size_may_help;
-    dn_status status = try_building(net->cfg.path, &options, DN_DIALECT_AUTO, training, twin, &size_may_help, err);
+    dn_status status =
+        try_building(net->cfg.path, &options, DN_DIALECT_AUTO, training, twin, &size_may_help, err);
     if (status == DN_OK)
         status = share_parameters(net, *twin, err);
     return dn_free_if_failed(status, twin);

@@ -10,11 +10,13 @@ static const struct {
      "conv_lstm history implicit",
      NULL},
     {"net network", DN_ALEXEYAB_NET_KEYS},
-    {"convolutional conv",
-     "dilation share_index bin_output stride_x stride_y antialiasing cbn coordconv sway rotate stretch "
-     "stretch_sway angle assisted_excitation grad_centr reverse stream wait_stream clip dont_update "
-     "burnin_update train_only_bn"},
-    {"maxpool max", "stride_x stride_y antialiasing maxpool_zero_nonmax maxpool_depth out_channels"},
+    {"convolutional conv", "dilation share_index bin_output stride_x stride_y antialiasing cbn "
+                           "coordconv sway rotate stretch "
+                           "stretch_sway angle assisted_excitation grad_centr reverse stream "
+                           "wait_stream clip dont_update "
+                           "burnin_update train_only_bn"},
+    {"maxpool max",
+     "stride_x stride_y antialiasing maxpool_zero_nonmax maxpool_depth out_channels"},
     {"route", "groups group_id"},
     {"shortcut", "weights_type weights_normalization"},
     {"dropout", "dropblock dropblock_size_rel dropblock_size_abs"},
@@ -23,7 +25,8 @@ static const struct {
     {"region", "classfix focal_loss resize"},
     {"yolo",
      "scale_x_y new_coords nms_kind beta_nms iou_loss iou_normalizer obj_normalizer cls_normalizer "
-     "iou_thresh max_delta objectness_smooth resize counters_per_class delta_normalizer iou_thresh_kind "
+     "iou_thresh max_delta objectness_smooth resize counters_per_class delta_normalizer "
+     "iou_thresh_kind "
      "label_smooth_eps focal_loss show_details embedding_layer"},
 };
 

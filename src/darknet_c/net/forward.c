@@ -41,8 +41,9 @@ static dn_status size_state(dn_state *state, size_t floats, dn_error *err)
             return dn_fail_memory(err, "the recurrent state");
     }
     if (floats && state->floats != floats)
-        return dn_fail(err, DN_ERROR_ARGUMENT,
-                       "the recurrent state belongs to another batch size or network; reset it first");
+        return dn_fail(
+            err, DN_ERROR_ARGUMENT,
+            "the recurrent state belongs to another batch size or network; reset it first");
     return DN_OK;
 }
 
@@ -50,13 +51,16 @@ static dn_status size_state(dn_state *state, size_t floats, dn_error *err)
 
 static bool gives(const dn_plan *plan, const int *layers, int count)
 {
-    return plan && plan->output_count == count && memcmp(plan->layers, layers, sizeof *layers * count) == 0;
+    return plan && plan->output_count == count &&
+           memcmp(plan->layers, layers, sizeof *layers * count) == 0;
 }
 
 /* The caller holds the lock. Besides the usual plan, only the one last asked for is kept. */
-static dn_status find_plan(dn_network *net, const int *layers, int count, dn_plan **plan, dn_error *err)
+static dn_status find_plan(dn_network *net, const int *layers, int count, dn_plan **plan,
+                           dn_error *err)
 {
-    const bool usual = count == net->head_count && memcmp(layers, net->heads, sizeof *layers * count) == 0;
+    const bool usual =
+        count == net->head_count && memcmp(layers, net->heads, sizeof *layers * count) == 0;
     dn_plan **kept = usual ? &net->usual_plan : &net->other_plan;
     if (!gives(*kept, layers, count)) {
         dn_plan_release(*kept);
@@ -122,7 +126,8 @@ static bool give_context_memory(const pass *p)
     if (!context->memory)
         context->memory = dn_buffer_create(sizeof(float) * (p->plan->arena_floats + scratch));
     const size_t bytes = sizeof(float) * p->plan->result_floats * p->request->batch;
-    if (!context->results || dn_buffer_is_shared(context->results) || dn_buffer_size(context->results) != bytes) {
+    if (!context->results || dn_buffer_is_shared(context->results) ||
+        dn_buffer_size(context->results) != bytes) {
         dn_buffer_release(context->results);
         context->results = dn_buffer_create(bytes);
     }
@@ -133,7 +138,8 @@ static bool give_context_memory(const pass *p)
 
 static dn_tensor tensor_at(float *const regions[], dn_slot slot)
 {
-    return (dn_tensor){regions[slot.region] + slot.offset, slot.shape.c, slot.shape.h, slot.shape.w, slot.pitch};
+    return (dn_tensor){regions[slot.region] + slot.offset, slot.shape.c, slot.shape.h, slot.shape.w,
+                       slot.pitch};
 }
 
 static void run_steps(const pass *p, float *const regions[], const dn_workspace *space)
@@ -158,16 +164,19 @@ static void run_images(dn_team *team, void *job)
     pass *p = job;
     const dn_plan *plan = p->plan;
     const dn_backend *backend = &p->net->backend;
-    float *arena = dn_buffer_data(p->context->memory);
-    const dn_workspace space = {backend, team, arena + plan->arena_floats, plan->scratch_floats, NULL};
+    float *arena = (float *)dn_buffer_data(p->context->memory);
+    const dn_workspace space = {backend, team, arena + plan->arena_floats, plan->scratch_floats,
+                                NULL};
     for (ptrdiff_t i = 0; i < p->request->batch; i++) {
         float *const regions[DN_REGION_COUNT] = {
             [DN_ARENA] = arena,
             [DN_RESULTS] = (float *)dn_buffer_data(p->context->results) + i * plan->result_floats,
-            [DN_STATE] = p->state->values ? p->state->values + i * p->net->graph.state_floats : NULL};
+            [DN_STATE] =
+                p->state->values ? p->state->values + i * p->net->graph.state_floats : NULL};
         const dn_tensor input = tensor_at(regions, plan->input);
         if (!p->image)
-            backend->load_planar(p->request->data + i * dn_shape_size(plan->input.shape), &input, &space);
+            backend->load_planar(p->request->data + i * dn_shape_size(plan->input.shape), &input,
+                                 &space);
         else if ((p->out_of_memory = !backend->load_image(p->image, p->placement, &input, &space)))
             return;
         run_steps(p, regions, &space);
@@ -194,14 +203,15 @@ static dn_status run(pass *p, dn_outputs *outputs, dn_error *err)
     return DN_OK;
 }
 
-static dn_status check_request(const dn_network *net, const dn_forward_request *request, dn_error *err)
+static dn_status check_request(const dn_network *net, const dn_forward_request *request,
+                               dn_error *err)
 {
     if (request->batch < 1 || (request->layers && request->layer_count < 1))
         return dn_fail(err, DN_ERROR_ARGUMENT, "a pass needs at least one image and one layer");
     for (int i = 0; request->layers && i < request->layer_count; i++)
         if (request->layers[i] < 0 || request->layers[i] >= net->info.layer_count)
-            return dn_fail(err, DN_ERROR_ARGUMENT, "there is no layer %d; the network has %d", request->layers[i],
-                           net->info.layer_count);
+            return dn_fail(err, DN_ERROR_ARGUMENT, "there is no layer %d; the network has %d",
+                           request->layers[i], net->info.layer_count);
     return DN_OK;
 }
 
@@ -219,7 +229,8 @@ dn_status dn_run_pass(dn_network *net, const dn_forward_request *request, const 
     return status;
 }
 
-dn_status dn_network_forward(dn_network *net, const dn_forward_request *request, dn_outputs *outputs, dn_error *err)
+dn_status dn_network_forward(dn_network *net, const dn_forward_request *request,
+                             dn_outputs *outputs, dn_error *err)
 {
     return dn_run_pass(net, request, NULL, (dn_placement){0}, outputs, err);
 }

@@ -60,7 +60,8 @@ static void fuse_convolution(const dn_backend *backend, usage *uses, dn_step *st
     absorb_function(uses, step, &operation->activation);
 
     next = sole_reader(uses, step, DN_OP_BINARY);
-    if (next && next->operator_ == DN_ADD && dn_same_shape(next->inputs[0]->shape, next->inputs[1]->shape)) {
+    if (next && next->operator_ == DN_ADD &&
+        dn_same_shape(next->inputs[0]->shape, next->inputs[1]->shape)) {
         operation->residual = true;
         step->inputs[step->input_count++] = next->inputs[next->inputs[0] == step->output];
         absorb(uses, step, next);
@@ -97,7 +98,10 @@ static bool append(dn_plan *plan, dn_step step)
 
 static bool append_copy(dn_plan *plan, dn_value from, dn_value to, int first_channel)
 {
-    return append(plan, (dn_step){{.node = to, .batch = 1}, DN_OP_COPY, 1, {from}, to, .first_channel = first_channel});
+    return append(
+        plan,
+        (dn_step){
+            {.node = to, .batch = 1}, DN_OP_COPY, 1, {from}, to, .first_channel = first_channel});
 }
 
 bool dn_plan_steps(const dn_network *net, dn_plan *plan)
@@ -129,7 +133,8 @@ bool dn_plan_steps(const dn_network *net, dn_plan *plan)
     }
     for (int id = 0; id < graph->node_count; id++) {
         const dn_value node = graph->nodes[id];
-        if (node->op == DN_OP_STATE && node->state.next != node && !append_copy(plan, node->state.next, node, 0))
+        if (node->op == DN_OP_STATE && node->state.next != node &&
+            !append_copy(plan, node->state.next, node, 0))
             return false;
     }
     return true;

@@ -30,15 +30,16 @@ static void run_forward(dn_team *team, void *context)
     j->succeeded = dn_tape_forward(j->recording->tape, team, j->pass);
 }
 
-dn_status dn_record(dn_network *net, const float *input, int batch, int steps, bool training, uint64_t seed,
-                    dn_recording *recording, dn_error *err)
+dn_status dn_record(dn_network *net, const float *input, int batch, int steps, bool training,
+                    uint64_t seed, dn_recording *recording, dn_error *err)
 {
     *recording = (dn_recording){0};
     DN_TRY(dn_network_twin(net, 0, 0, training, &recording->net, err));
     DN_TRY(dn_allocate_gradients(recording->net, &recording->parameter_gradients, err));
     DN_TRY(dn_tape_create(recording->net, batch, steps, &recording->tape, err));
     for (int i = 0; i < steps * batch; i++) {
-        const dn_tensor all = dn_tape_value(recording->tape, i / batch, recording->net->layers[0].input);
+        const dn_tensor all =
+            dn_tape_value(recording->tape, i / batch, recording->net->layers[0].input);
         const dn_tensor image = dn_image_of(&all, i % batch);
         dn_tensor_from_planar(&image, input + i * dn_shape_size(net->info.input));
     }
@@ -60,7 +61,8 @@ void dn_recorded_output(const dn_recording *recording, int layer, float *output)
     const dn_tape *tape = recording->tape;
     const dn_value value = recording->net->layers[layer].output;
     for (int step = 0; step < tape->steps; step++)
-        copy_out(&dn_entry_of(tape, step, value)->value, tape->batch, output + step * tape->batch * dn_shape_size(value->shape));
+        copy_out(&dn_entry_of(tape, step, value)->value, tape->batch,
+                 output + step * tape->batch * dn_shape_size(value->shape));
 }
 
 static bool seed_gradient(dn_tape *tape, dn_team *team, dn_value value, const float *planar)
@@ -88,12 +90,15 @@ static void run_backward(dn_team *team, void *context)
     for (int step = 0; step < tape->steps && j->succeeded; step++) {
         dn_tensor gradient;
         if ((j->succeeded = dn_tape_gradient(tape, team, step, layers[0].input, &gradient)))
-            copy_out(&gradient, tape->batch, j->input_gradient + step * tape->batch * dn_shape_size(layers[0].input->shape));
+            copy_out(&gradient, tape->batch,
+                     j->input_gradient +
+                         step * tape->batch * dn_shape_size(layers[0].input->shape));
     }
 }
 
-dn_status dn_play_backward(dn_recording *recording, const int *layers, const float *const *gradients, int count,
-                           float *input_gradient, dn_error *err)
+dn_status dn_play_backward(dn_recording *recording, const int *layers,
+                           const float *const *gradients, int count, float *input_gradient,
+                           dn_error *err)
 {
     job j = {recording, .layers = layers, gradients, count, .input_gradient = input_gradient};
     dn_team_run(recording->net->info.threads, run_backward, &j);

@@ -24,17 +24,19 @@ dn_status dn_allocate_parameters(dn_network *net, const uint64_t *seed, dn_error
         p->buffer = dn_buffer_retain(all);
         p->data = next;
         next += p->count;
-        /* The original draws the weights of convolutions, and only those, from a normal distribution. */
+        /* The original draws the weights of convolutions, and only those, from a normal
+         * distribution. */
         const bool normal = net->info.dialect == DN_DIALECT_ORIGINAL && p->rank == 4;
         for (int64_t k = 0; seed && k < p->count; k++)
-            p->data[k] = p->initial + p->spread * (normal ? dn_random_normal(&random) : dn_random_uniform(&random, -1, 1));
+            p->data[k] = p->initial + p->spread * (normal ? dn_random_normal(&random)
+                                                          : dn_random_uniform(&random, -1, 1));
     }
     dn_buffer_release(all);
     return DN_OK;
 }
 
-dn_status dn_network_create(const char *cfg, uint64_t seed, const dn_options *options, dn_network **net,
-                            dn_error *err)
+dn_status dn_network_create(const char *cfg, uint64_t seed, const dn_options *options,
+                            dn_network **net, dn_error *err)
 {
     DN_TRY(dn_network_build(cfg, options ? options : &(dn_options){0}, DN_DIALECT_AUTO, net, err));
     return dn_free_if_failed(dn_allocate_parameters(*net, &seed, err), net);
@@ -98,7 +100,8 @@ dn_array dn_network_parameter(dn_network *net, int layer, int index)
     return array;
 }
 
-dn_status dn_network_set_parameter(dn_network *net, int layer, int index, const float *values, dn_error *err)
+dn_status dn_network_set_parameter(dn_network *net, int layer, int index, const float *values,
+                                   dn_error *err)
 {
     dn_parameter *p = dn_layer_parameter(net, layer, index);
     dn_buffer *fresh = dn_buffer_create((size_t)p->count * sizeof *values);
@@ -114,8 +117,10 @@ dn_status dn_network_set_parameter(dn_network *net, int layer, int index, const 
     return DN_OK;
 }
 
-dn_status dn_network_read_names(const dn_network *net, const char *path, dn_names *names, dn_error *err)
+dn_status dn_network_read_names(const dn_network *net, const char *path, dn_names *names,
+                                dn_error *err)
 {
-    return dn_is_data_file(path) ? dn_names_load_data(path, net->info.classes, !net->info.is_detector, names, err)
-                                 : dn_names_load(path, net->info.classes, false, names, err);
+    return dn_is_data_file(path)
+               ? dn_names_load_data(path, net->info.classes, !net->info.is_detector, names, err)
+               : dn_names_load(path, net->info.classes, false, names, err);
 }

@@ -26,12 +26,13 @@ struct dn_network {
 
 /* build.c: the layers and the graph, without the parameters' values. Without a dialect in
  * `options`, the cfg's keys and `writer`, that of the weights file, decide. */
-dn_status dn_network_build(const char *cfg_path, const dn_options *options, dn_dialect writer, dn_network **net,
-                           dn_error *err);
+dn_status dn_network_build(const char *cfg_path, const dn_options *options, dn_dialect writer,
+                           dn_network **net, dn_error *err);
 
 /* Another network from the same cfg that shares the parameters as they are now. A width of 0 keeps
  * the size. */
-dn_status dn_network_twin(dn_network *net, int width, int height, bool training, dn_network **twin, dn_error *err);
+dn_status dn_network_twin(dn_network *net, int width, int height, bool training, dn_network **twin,
+                          dn_error *err);
 
 /* dialect.c */
 #define DN_ALEXEYAB_NET_KEYS \
@@ -44,7 +45,8 @@ dn_status dn_network_twin(dn_network *net, int width, int height, bool training,
     "show_receptive_field"
 bool dn_has_alexeyab_keys(const dn_cfg *cfg);
 
-/* network.c: gives every parameter new memory and its untrained value, or no value if `seed` is NULL. */
+/* network.c: gives every parameter new memory and its untrained value, or no value if `seed` is
+ * NULL. */
 dn_status dn_allocate_parameters(dn_network *net, const uint64_t *seed, dn_error *err);
 
 /* Passes the status on. */

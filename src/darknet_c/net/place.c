@@ -38,7 +38,8 @@ static void start_homes(const dn_network *net, home *homes)
         home *h = &homes[id];
         h->pinned = node->op == DN_OP_INPUT || node->op == DN_OP_STATE;
         h->slot.pitch = h->pinned ? node->shape.c : net->backend.pitch(node->shape.c);
-        h->floats = dn_round_up((size_t)h->slot.pitch * node->shape.h * node->shape.w, DN_LINE_FLOATS);
+        h->floats =
+            dn_round_up((size_t)h->slot.pitch * node->shape.h * node->shape.w, DN_LINE_FLOATS);
         h->born = node->op == DN_OP_INPUT ? -1 : INT32_MAX;
         h->dies = -1;
         if (node->op == DN_OP_SLICE) {
@@ -56,7 +57,9 @@ static void drop_needless_copies(dn_plan *plan, home *homes)
     int kept = 0;
     for (int i = 0; i < plan->step_count; i++) {
         const dn_step *step = &plan->steps[i];
-        home *part = step->op == DN_OP_COPY && step->output->op == DN_OP_CONCAT ? &homes[step->inputs[0]->id] : NULL;
+        home *part = step->op == DN_OP_COPY && step->output->op == DN_OP_CONCAT
+                         ? &homes[step->inputs[0]->id]
+                         : NULL;
         if (part && !part->parent && !part->pinned) {
             part->parent = &homes[step->output->id];
             part->first_channel = step->first_channel;
@@ -79,7 +82,8 @@ static void find_lifetimes(const dn_plan *plan, home *homes)
     }
 }
 
-/* A state changes at the end of the pass, so an output that is one would need a copy; no layer's is. */
+/* A state changes at the end of the pass, so an output that is one would need a copy; no layer's
+ * is. */
 static void place_results(const dn_network *net, dn_plan *plan, home *homes)
 {
     for (int i = 0; i < plan->output_count; i++) {
@@ -122,8 +126,9 @@ static bool overwrites_residual(const dn_step *step, int index, home *homes)
         return false;
     home *output = &homes[step->output->id], *residual = &homes[step->inputs[1]->id];
     home *root = root_of(residual);
-    if (output->parent || root->slot.region != DN_ARENA || root->dies != index || root->floats != output->floats ||
-        root->slot.pitch != output->slot.pitch || slot_of(homes, step->inputs[1]).offset != root->slot.offset ||
+    if (output->parent || root->slot.region != DN_ARENA || root->dies != index ||
+        root->floats != output->floats || root->slot.pitch != output->slot.pitch ||
+        slot_of(homes, step->inputs[1]).offset != root->slot.offset ||
         root == root_of(&homes[step->inputs[0]->id]))
         return false;
     output->parent = root;
@@ -148,7 +153,8 @@ bool dn_plan_memory(const dn_network *net, dn_plan *plan)
     for (int i = 0; i < plan->step_count; i++) {
         dn_step *step = &plan->steps[i];
         home *root = root_of(&homes[step->output->id]);
-        if (root->born == i && root->slot.region == DN_ARENA && !overwrites_residual(step, i, homes))
+        if (root->born == i && root->slot.region == DN_ARENA &&
+            !overwrites_residual(step, i, homes))
             place_in_arena(plan, &alive, root);
 
         for (int k = 0; k < step->input_count; k++)

@@ -17,7 +17,8 @@ static void prepare_steps(dn_team *team, void *job)
     for (int i = 0; i < p->plan->step_count && p->succeeded; i++) {
         dn_step *step = &p->plan->steps[i];
         if (p->backend->operations[step->op].prepare)
-            p->succeeded = p->backend->operations[step->op].prepare(p->backend, &step->operation, team);
+            p->succeeded =
+                p->backend->operations[step->op].prepare(p->backend, &step->operation, team);
         if (step->operation.scratch > p->plan->scratch_floats)
             p->plan->scratch_floats = dn_round_up(step->operation.scratch, DN_LINE_FLOATS);
     }
@@ -35,14 +36,16 @@ static dn_status fill(const dn_network *net, const int *layers, dn_plan *plan, d
 
     const size_t bytes = sizeof(float) * (plan->arena_floats + plan->result_floats);
     if (bytes > DN_MAX_WORKING_MEMORY)
-        return dn_fail(err, DN_ERROR_CFG, "%s: a pass needs %zu MiB, past the limit of %lld; lower width and height",
+        return dn_fail(err, DN_ERROR_CFG,
+                       "%s: a pass needs %zu MiB, past the limit of %lld; lower width and height",
                        net->cfg.path, bytes >> 20, DN_MAX_WORKING_MEMORY >> 20);
     preparation job = {&net->backend, plan, true};
     dn_team_run(net->info.threads, prepare_steps, &job);
     return job.succeeded ? DN_OK : dn_fail_memory(err, "the packed weights");
 }
 
-dn_status dn_plan_create(const dn_network *net, const int *layers, int count, dn_plan **plan, dn_error *err)
+dn_status dn_plan_create(const dn_network *net, const int *layers, int count, dn_plan **plan,
+                         dn_error *err)
 {
     if (!(*plan = calloc(1, sizeof **plan)))
         return dn_fail_memory(err, "the plan");

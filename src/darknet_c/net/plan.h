@@ -1,5 +1,6 @@
-/* An inference plan: the operations that give some layers' outputs, fused, with their weights packed
- * and their tensors placed in memory. It is shared and never changes; each running call has a context.
+/* An inference plan: the operations that give some layers' outputs, fused, with their weights
+ * packed and their tensors placed in memory. It is shared and never changes; each running call has
+ * a context.
  */
 #pragma once
 
@@ -49,7 +50,8 @@ struct dn_plan {
 };
 
 /* plan.c. The caller holds the network's lock while it creates one. */
-dn_status dn_plan_create(const dn_network *net, const int *layers, int count, dn_plan **plan, dn_error *err);
+dn_status dn_plan_create(const dn_network *net, const int *layers, int count, dn_plan **plan,
+                         dn_error *err);
 void dn_plan_release(dn_plan *plan);
 
 /* Its two stages; each gives false if memory runs out.

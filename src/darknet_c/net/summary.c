@@ -14,7 +14,8 @@ static void print_window(FILE *out, dn_window y, dn_window x)
 static void print_kind(FILE *out, const dn_layer *layer, int index)
 {
     const char *label = layer->type->label ? layer->type->label : layer->type->name;
-    const dn_entry *from = dn_key_find(layer->section, "from"), *routed = dn_key_find(layer->section, "layers");
+    const dn_entry *from = dn_key_find(layer->section, "from"),
+                   *routed = dn_key_find(layer->section, "layers");
     const dn_node *node = layer->output;
     if (layer->block && layer->block->convolution.weights->rank == 4) {
         fprintf(out, "%-6s%5d", label, layer->block->convolution.filters);
@@ -31,7 +32,8 @@ static void print_kind(FILE *out, const dn_layer *layer, int index)
 
 char *dn_network_summary(const dn_network *net)
 {
-    static const char *const dialects[] = {[DN_DIALECT_ORIGINAL] = "original", [DN_DIALECT_ALEXEYAB] = "alexeyab"};
+    static const char *const dialects[] = {[DN_DIALECT_ORIGINAL] = "original",
+                                           [DN_DIALECT_ALEXEYAB] = "alexeyab"};
     static const char *const fits[] = {"stretched", "letterboxed", "cropped"};
     char *text = NULL;
     size_t size;
@@ -54,9 +56,10 @@ char *dn_network_summary(const dn_network *net)
             fprintf(out, "  %5.3f BFLOPs", (double)operations / 1e9);
         fputc('\n', out);
     }
-    fprintf(out, "%lld parameters, %.3f BFLOPs; dialect %s, images are %s; %s kernels on %d thread%s\n",
-            (long long)info->parameter_count, (double)info->operations / 1e9, dialects[info->dialect], fits[info->fit],
-            info->kernels, info->threads, info->threads == 1 ? "" : "s");
+    fprintf(
+        out, "%lld parameters, %.3f BFLOPs; dialect %s, images are %s; %s kernels on %d thread%s\n",
+        (long long)info->parameter_count, (double)info->operations / 1e9, dialects[info->dialect],
+        fits[info->fit], info->kernels, info->threads, info->threads == 1 ? "" : "s");
     fclose(out);
     return text;
 }

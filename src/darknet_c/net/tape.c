@@ -21,8 +21,10 @@ static bool find_fusions(dn_tape *tape)
             readers[graph->nodes[id]->inputs[i]->id]++;
     }
     for (int id = 0; id < graph->node_count; id++) {
-        const dn_value node = graph->nodes[id], before = node->op == DN_OP_UNARY ? node->inputs[0] : NULL;
-        if ((tape->nodes[id].fused = before && before->op == DN_OP_BATCHNORM && readers[before->id] == 1))
+        const dn_value node = graph->nodes[id],
+                       before = node->op == DN_OP_UNARY ? node->inputs[0] : NULL;
+        if ((tape->nodes[id].fused =
+                 before && before->op == DN_OP_BATCHNORM && readers[before->id] == 1))
             tape->nodes[before->id].result = node;
     }
     return true;
@@ -45,14 +47,19 @@ static size_t place_values(const dn_tape *tape, int step, float *start, bool *in
         const dn_value node = graph->nodes[id];
         dn_tensor *value = &dn_entry_of(tape, step, node)->value;
         if (!inside[id] && node->op != DN_OP_SLICE && tape->nodes[id].result == node) {
-            const ptrdiff_t pitch = is_computed(node) ? tape->net->backend.pitch(node->shape.c) : node->shape.c;
-            *value = (dn_tensor){start ? start + used : NULL, node->shape.c, node->shape.h, node->shape.w, pitch};
-            used += dn_round_up((size_t)tape->batch * node->shape.h * node->shape.w * pitch, DN_LINE_FLOATS);
+            const ptrdiff_t pitch =
+                is_computed(node) ? tape->net->backend.pitch(node->shape.c) : node->shape.c;
+            *value = (dn_tensor){start ? start + used : NULL, node->shape.c, node->shape.h,
+                                 node->shape.w, pitch};
+            used += dn_round_up((size_t)tape->batch * node->shape.h * node->shape.w * pitch,
+                                DN_LINE_FLOATS);
         }
-        for (int i = 0, channel = 0; node->op == DN_OP_CONCAT && i < node->input_count; channel += node->inputs[i++]->shape.c) {
+        for (int i = 0, channel = 0; node->op == DN_OP_CONCAT && i < node->input_count;
+             channel += node->inputs[i++]->shape.c) {
             const dn_value part = node->inputs[i];
             if (start && is_computed(part) && !inside[part->id])
-                dn_entry_of(tape, step, part)->value = dn_channels_of(value, channel, part->shape.c);
+                dn_entry_of(tape, step, part)->value =
+                    dn_channels_of(value, channel, part->shape.c);
             inside[part->id] |= is_computed(part);
         }
     }
@@ -60,7 +67,8 @@ static size_t place_values(const dn_tape *tape, int step, float *start, bool *in
         const dn_value node = graph->nodes[id];
         dn_tape_entry *entry = dn_entry_of(tape, step, node);
         if (node->op == DN_OP_SLICE)
-            entry->value = dn_channels_of(&dn_entry_of(tape, step, node->inputs[0])->value, node->first_channel, node->shape.c);
+            entry->value = dn_channels_of(&dn_entry_of(tape, step, node->inputs[0])->value,
+                                          node->first_channel, node->shape.c);
         entry->operation = (dn_operation){node, .batch = tape->batch};
         if (tape->nodes[id].result != node)
             entry->operation.activation = tape->nodes[id].result->function;
@@ -77,7 +85,8 @@ static dn_status fill(dn_tape *tape, dn_error *err)
             return dn_fail_memory(err, "a mini-batch of this size; raise subdivisions");
     tape->entries = dn_pool_alloc(&tape->pool, count * tape->steps, sizeof *tape->entries);
     tape->nodes = dn_pool_alloc(&tape->pool, count, sizeof *tape->nodes);
-    tape->state = dn_pool_alloc(&tape->pool, (size_t)graph->state_floats * tape->batch, sizeof(float));
+    tape->state =
+        dn_pool_alloc(&tape->pool, (size_t)graph->state_floats * tape->batch, sizeof(float));
     bool *inside = dn_pool_alloc(&tape->pool, count, sizeof *inside);
     if (!tape->entries || !tape->nodes || !tape->state || !inside || !find_fusions(tape))
         return dn_fail_memory(err, "training");
@@ -136,7 +145,8 @@ void dn_tape_parameters_changed(dn_tape *tape)
         tape->nodes[id].packed = tape->nodes[id].reverse_packed = false;
 }
 
-bool dn_tape_run(dn_tape *tape, dn_op kind, dn_operation *operation, bool *prepared, const dn_tensor *inputs, const dn_tensor *output)
+bool dn_tape_run(dn_tape *tape, dn_op kind, dn_operation *operation, bool *prepared,
+                 const dn_tensor *inputs, const dn_tensor *output)
 {
     dn_workspace *space = &tape->space;
     if (!*prepared && space->backend->operations[kind].prepare &&
@@ -144,7 +154,8 @@ bool dn_tape_run(dn_tape *tape, dn_op kind, dn_operation *operation, bool *prepa
         return false;
     *prepared = true;
     space->scratch_step = dn_round_up(operation->scratch, DN_LINE_FLOATS);
-    space->scratch = dn_buffer_reserve(&tape->scratch, sizeof(float) * (space->scratch_step * dn_team_size(space->team) + 1));
+    space->scratch = dn_buffer_reserve(
+        &tape->scratch, sizeof(float) * (space->scratch_step * dn_team_size(space->team) + 1));
     if (space->scratch)
         space->backend->operations[kind].run(operation, inputs, output, space);
     return space->scratch;
@@ -153,12 +164,14 @@ bool dn_tape_run(dn_tape *tape, dn_op kind, dn_operation *operation, bool *prepa
 void dn_tape_copy(dn_tape *tape, const dn_tensor *from, const dn_tensor *to)
 {
     if (from->data != to->data)
-        tape->space.backend->operations[DN_OP_COPY].run(&(dn_operation){.batch = tape->batch}, from, to, &tape->space);
+        tape->space.backend->operations[DN_OP_COPY].run(&(dn_operation){.batch = tape->batch}, from,
+                                                        to, &tape->space);
 }
 
 static dn_tensor carried_state(const dn_tape *tape, dn_value node)
 {
-    return (dn_tensor){tape->state + node->state.offset * tape->batch, node->shape.c, node->shape.h, node->shape.w, node->shape.c};
+    return (dn_tensor){tape->state + node->state.offset * tape->batch, node->shape.c, node->shape.h,
+                       node->shape.w, node->shape.c};
 }
 
 static void move_crop(dn_tape_entry *entry, dn_value node, dn_random random)
@@ -189,14 +202,16 @@ static bool compute(dn_tape *tape, int step, dn_value node, dn_tape_pass pass)
     bool *prepared = &shared->packed, unprepared = false;
     if (node->op == DN_OP_BATCHNORM) { /* each step has statistics of its own */
         prepared = &unprepared;
-    } else if (step && !operation->packed) { /* the rest share what the first step packs, in place */
+    } else if (step &&
+               !operation->packed) { /* the rest share what the first step packs, in place */
         operation->packed = dn_buffer_retain(dn_entry_of(tape, 0, node)->operation.packed);
         operation->scratch = dn_entry_of(tape, 0, node)->operation.scratch;
     }
     dn_tensor inputs[2] = {0};
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = dn_tape_value(tape, step, node->inputs[i]);
-    return dn_tape_run(tape, dn_tape_op(node), operation, prepared, inputs, &dn_entry_of(tape, step, shared->result)->value);
+    return dn_tape_run(tape, dn_tape_op(node), operation, prepared, inputs,
+                       &dn_entry_of(tape, step, shared->result)->value);
 }
 
 static bool visit(dn_tape *tape, int step, dn_value node, dn_tape_pass pass)
@@ -204,14 +219,17 @@ static bool visit(dn_tape *tape, int step, dn_value node, dn_tape_pass pass)
     dn_tape_entry *entry = dn_entry_of(tape, step, node);
     dn_tape_drop_gradient(entry);
     if (node->op == DN_OP_STATE) {
-        const dn_tensor old = step ? dn_tape_value(tape, step - 1, node->state.next) : carried_state(tape, node);
+        const dn_tensor old =
+            step ? dn_tape_value(tape, step - 1, node->state.next) : carried_state(tape, node);
         dn_tape_copy(tape, &old, &entry->value);
     }
-    for (int i = 0, channel = 0; node->op == DN_OP_CONCAT && i < node->input_count; channel += node->inputs[i++]->shape.c) {
+    for (int i = 0, channel = 0; node->op == DN_OP_CONCAT && i < node->input_count;
+         channel += node->inputs[i++]->shape.c) {
         const dn_tensor place = dn_channels_of(&entry->value, channel, node->inputs[i]->shape.c);
         dn_tape_copy(tape, &dn_entry_of(tape, step, node->inputs[i])->value, &place);
     }
-    return node->op <= DN_OP_CONCAT || tape->nodes[node->id].fused || compute(tape, step, node, pass);
+    return node->op <= DN_OP_CONCAT || tape->nodes[node->id].fused ||
+           compute(tape, step, node, pass);
 }
 
 static void mark_gradients(dn_tape *tape, dn_tape_pass pass)
@@ -219,11 +237,14 @@ static void mark_gradients(dn_tape *tape, dn_tape_pass pass)
     const dn_graph *graph = &tape->net->graph;
     for (int id = 0; id < graph->node_count; id++) {
         const dn_value node = graph->nodes[id];
-        bool needed = node->op == DN_OP_CONVOLUTION || node->op == DN_OP_LOCAL || node->op == DN_OP_BATCHNORM ||
-                      node->op == DN_OP_CONSTANT || (node->op == DN_OP_STATE && tape->steps > 1);
+        bool needed = node->op == DN_OP_CONVOLUTION || node->op == DN_OP_LOCAL ||
+                      node->op == DN_OP_BATCHNORM || node->op == DN_OP_CONSTANT ||
+                      (node->op == DN_OP_STATE && tape->steps > 1);
         for (int i = 0; i < node->input_count; i++)
             needed |= tape->nodes[node->inputs[i]->id].has_gradient;
-        tape->nodes[id].has_gradient = node->op == DN_OP_INPUT ? pass.input_gradient : needed && node->layer >= pass.frozen_layers;
+        tape->nodes[id].has_gradient = node->op == DN_OP_INPUT
+                                           ? pass.input_gradient
+                                           : needed && node->layer >= pass.frozen_layers;
     }
 }
 
@@ -239,7 +260,9 @@ bool dn_tape_forward(dn_tape *tape, dn_team *team, dn_tape_pass pass)
     for (int id = 0; id < graph->node_count; id++)
         if (graph->nodes[id]->op == DN_OP_STATE) {
             const dn_tensor carried = carried_state(tape, graph->nodes[id]);
-            dn_tape_copy(tape, &dn_entry_of(tape, tape->steps - 1, graph->nodes[id]->state.next)->value, &carried);
+            dn_tape_copy(tape,
+                         &dn_entry_of(tape, tape->steps - 1, graph->nodes[id]->state.next)->value,
+                         &carried);
         }
     return true;
 }

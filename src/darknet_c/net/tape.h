@@ -10,15 +10,16 @@
 typedef struct dn_tape dn_tape;
 
 typedef struct {
-    bool training;     /* batch statistics, dropout and random crops; otherwise as at inference */
-    float momentum;    /* of the running statistics; 0 leaves them alone */
+    bool training;  /* batch statistics, dropout and random crops; otherwise as at inference */
+    float momentum; /* of the running statistics; 0 leaves them alone */
     uint64_t seed;
     int frozen_layers; /* the first so many run as at inference and get no gradient */
     bool input_gradient;
 } dn_tape_pass;
 
 /* The network is a training twin whose parameters have gradients, and outlives the tape. */
-dn_status dn_tape_create(const dn_network *net, int batch, int steps, dn_tape **tape, dn_error *err);
+dn_status dn_tape_create(const dn_network *net, int batch, int steps, dn_tape **tape,
+                         dn_error *err);
 void dn_tape_free(dn_tape *tape);
 
 /* Holds `batch` images. The caller fills the input's before a forward pass. */
@@ -50,17 +51,18 @@ typedef struct dn_tape_block {
 typedef struct {
     dn_tensor value, gradient; /* the gradient has no data until something flows into it */
     dn_tape_block *block;
-    dn_operation operation;    /* of a node that a backend runs */
-    dn_node crop;              /* a random crop's node, at its present place */
+    dn_operation operation; /* of a node that a backend runs */
+    dn_node crop;           /* a random crop's node, at its present place */
 } dn_tape_entry;
 
 /* One node, at all steps. */
 typedef struct {
-    dn_value result;  /* that its operation writes: itself, or the activation fused into it */
-    bool fused;       /* into the node before */
+    dn_value result; /* that its operation writes: itself, or the activation fused into it */
+    bool fused;      /* into the node before */
     bool has_gradient;
     bool packed, reverse_packed;
-    dn_node spread, reverse; /* a convolution's input gradient: zeros between the pixels, and filters turned round */
+    dn_node spread, reverse; /* a convolution's input gradient: zeros between the pixels, and
+                                filters turned round */
     dn_value reverse_input;
     dn_operation reverse_operation;
 } dn_tape_node;
@@ -83,7 +85,8 @@ static inline dn_tape_entry *dn_entry_of(const dn_tape *tape, int step, dn_value
 }
 
 /* Prepares the operation unless `*prepared`, and runs it. */
-bool dn_tape_run(dn_tape *tape, dn_op kind, dn_operation *operation, bool *prepared, const dn_tensor *inputs, const dn_tensor *output);
+bool dn_tape_run(dn_tape *tape, dn_op kind, dn_operation *operation, bool *prepared,
+                 const dn_tensor *inputs, const dn_tensor *output);
 void dn_tape_copy(dn_tape *tape, const dn_tensor *from, const dn_tensor *to);
 void dn_tape_drop_gradient(dn_tape_entry *entry);
 

@@ -8,7 +8,8 @@
 #include "layers/head.h"
 #include "net/weights.h"
 
-static dn_status find_colour_convolution(const dn_network *net, const dn_block **block, dn_error *err)
+static dn_status find_colour_convolution(const dn_network *net, const dn_block **block,
+                                         dn_error *err)
 {
     for (int i = 0; i < net->info.layer_count; i++) {
         *block = net->layers[i].block;
@@ -18,7 +19,8 @@ static dn_status find_colour_convolution(const dn_network *net, const dn_block *
             return DN_OK;
         break;
     }
-    return dn_fail(err, DN_ERROR_ARGUMENT, "%s does not start with a convolution over 3 channels", net->cfg.path);
+    return dn_fail(err, DN_ERROR_ARGUMENT, "%s does not start with a convolution over 3 channels",
+                   net->cfg.path);
 }
 
 dn_status dn_swap_red_blue(dn_network *net, dn_error *err)
@@ -61,7 +63,8 @@ static void fold_block(const dn_convolution *conv, const dn_batchnorm *norm)
 {
     const dn_parameter *weights = conv->weights;
     /* A filter is one run of the weights or, in a deconvolution, one run for each channel. */
-    const int64_t run = conv->transposed ? conv->y.size * conv->x.size : weights->count / conv->filters;
+    const int64_t run =
+        conv->transposed ? conv->y.size * conv->x.size : weights->count / conv->filters;
     for (int f = 0; f < conv->filters; f++) {
         const dn_affine affine = dn_batchnorm_affine(norm, f);
         for (int64_t start = f * run; start < weights->count; start += run * conv->filters)
@@ -100,7 +103,8 @@ static void write_without_batchnorm(const dn_network *net, const dn_parameter *p
 dn_status dn_save_without_batchnorm(dn_network *net, const char *path, dn_error *err)
 {
     dn_fold_batchnorm(net);
-    return dn_write_layers(net, path, net->info.layer_count, net->info.seen, write_without_batchnorm, err);
+    return dn_write_layers(net, path, net->info.layer_count, net->info.seen,
+                           write_without_batchnorm, err);
 }
 
 /* The new arrays follow a convolution's biases, but a connected layer's weights. */
@@ -108,7 +112,8 @@ static void write_with_batchnorm(const dn_network *net, const dn_parameter *p, F
 {
     dn_write_parameter(net, p, stream);
     const dn_block *block = net->layers[p->layer].block;
-    if (!block || block->norm.scales || p->role != (block->convolution.weights->is_matrix ? DN_ROLE_WEIGHTS : DN_ROLE_BIASES))
+    if (!block || block->norm.scales ||
+        p->role != (block->convolution.weights->is_matrix ? DN_ROLE_WEIGHTS : DN_ROLE_BIASES))
         return;
     static const float identity[] = {1, 0, 1}; /* scale, mean, variance */
     for (int i = 0; i < 3 * block->convolution.filters; i++)
@@ -117,7 +122,8 @@ static void write_with_batchnorm(const dn_network *net, const dn_parameter *p, F
 
 dn_status dn_save_with_batchnorm(dn_network *net, const char *path, dn_error *err)
 {
-    return dn_write_layers(net, path, net->info.layer_count, net->info.seen, write_with_batchnorm, err);
+    return dn_write_layers(net, path, net->info.layer_count, net->info.seen, write_with_batchnorm,
+                           err);
 }
 
 static dn_status add_file(dn_network *net, const char *path, double *sums, dn_error *err)
@@ -136,7 +142,8 @@ dn_status dn_average_files(dn_network *net, const char *const *paths, int count,
         return dn_fail_memory(err, "the weights");
     double *sums = memset(dn_buffer_data(memory), 0, dn_buffer_size(memory));
     dn_status status = DN_OK;
-    for (int i = count - 1; i >= 0 && status == DN_OK; i--) /* the first file's count of images stays */
+    for (int i = count - 1; i >= 0 && status == DN_OK;
+         i--) /* the first file's count of images stays */
         status = add_file(net, paths[i], sums, err);
     for (int i = 0; i < net->graph.parameter_count && status == DN_OK; i++)
         for (int64_t k = 0; k < net->graph.parameters[i]->count; k++)
@@ -146,20 +153,24 @@ dn_status dn_average_files(dn_network *net, const char *const *paths, int count,
 }
 
 /* The classifier's last layer has as many filters as the rest of its file can hold. */
-static dn_status read_class_filters(dn_weights_file *file, int64_t skipped, const dn_convolution *conv,
-                                    const dn_head *head, dn_error *err)
+static dn_status read_class_filters(dn_weights_file *file, int64_t skipped,
+                                    const dn_convolution *conv, const dn_head *head, dn_error *err)
 {
-    const int64_t size = conv->weights->count / conv->filters, filter_bytes = (size + 1) * (int64_t)sizeof(float);
-    const int64_t start = file->header_size + skipped, filters = (file->size - start) / filter_bytes;
+    const int64_t size = conv->weights->count / conv->filters,
+                  filter_bytes = (size + 1) * (int64_t)sizeof(float);
+    const int64_t start = file->header_size + skipped,
+                  filters = (file->size - start) / filter_bytes;
     if (filters < head->classes || start + filters * filter_bytes != file->size)
-        return dn_fail(err, DN_ERROR_WEIGHTS, "%s does not end in a classifier of at least %d classes", file->path,
+        return dn_fail(err, DN_ERROR_WEIGHTS,
+                       "%s does not end in a classifier of at least %d classes", file->path,
                        head->classes);
     for (int64_t n = 0; n < head->boxes; n++) {
         const int64_t first = n * head->entries + head->objectness + 1;
         fseek(file->stream, start, SEEK_SET);
         DN_TRY(dn_weights_read(file, conv->bias->data + first, (size_t)head->classes, err));
         fseek(file->stream, start + filters * (int64_t)sizeof(float), SEEK_SET);
-        DN_TRY(dn_weights_read(file, conv->weights->data + first * size, (size_t)(head->classes * size), err));
+        DN_TRY(dn_weights_read(file, conv->weights->data + first * size,
+                               (size_t)(head->classes * size), err));
     }
     return DN_OK;
 }
@@ -170,12 +181,15 @@ dn_status dn_seed_anchors_from_classifier(dn_network *net, const char *path, dn_
     const dn_head *head = net->layers[last].head;
     const dn_block *block = last >= 2 ? net->layers[last - 1].block : NULL;
     if (!head || !head->entries || !block || block->norm.scales)
-        return dn_fail(err, DN_ERROR_ARGUMENT, "%s must end in a plain convolution and a [region] or [yolo]", net->cfg.path);
+        return dn_fail(err, DN_ERROR_ARGUMENT,
+                       "%s must end in a plain convolution and a [region] or [yolo]",
+                       net->cfg.path);
     const dn_range backbone = {0, last - 1};
     DN_TRY(dn_read_layers(net, path, backbone, DN_READ_WHOLE_LAYERS, err));
     dn_weights_file file;
     DN_TRY(dn_weights_open(&file, path, err));
-    const dn_status status = read_class_filters(&file, dn_stored_bytes(net, backbone), &block->convolution, head, err);
+    const dn_status status =
+        read_class_filters(&file, dn_stored_bytes(net, backbone), &block->convolution, head, err);
     dn_weights_close(&file);
     return status;
 }

@@ -8,12 +8,10 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "formats/weights_file.h"
-#include "layers/block.h"
-#include "layers/head.h"
 
 /* ---- What a file holds ---- */
 
-static int64_t stored_count(const dn_network *net, const dn_parameter *p)
+int64_t dn_stored_count(const dn_network *net, const dn_parameter *p)
 {
     const dn_storage storage = net->layers[p->layer].storage;
     if (storage.dontload || (storage.dontloadscales && p->role >= DN_ROLE_SCALES))
@@ -26,7 +24,8 @@ static int64_t stored_count(const dn_network *net, const dn_parameter *p)
 static dn_range parameters_of(const dn_network *net, dn_range layers)
 {
     const dn_layer *last = &net->layers[layers.end - 1];
-    return (dn_range){net->layers[layers.first].first_parameter, last->first_parameter + last->parameter_count};
+    return (dn_range){net->layers[layers.first].first_parameter,
+                      last->first_parameter + last->parameter_count};
 }
 
 int64_t dn_stored_bytes(const dn_network *net, dn_range layers)
@@ -34,55 +33,60 @@ int64_t dn_stored_bytes(const dn_network *net, dn_range layers)
     const dn_range range = parameters_of(net, layers);
     int64_t floats = 0;
     for (int i = range.first; i < range.end; i++)
-        floats += stored_count(net, net->graph.parameters[i]);
+        floats += dn_stored_count(net, net->graph.parameters[i]);
     return floats * (int64_t)sizeof(float);
 }
 
-static dn_range all_layers(const dn_network *net)
+dn_range dn_all_layers(const dn_network *net)
 {
     return (dn_range){0, net->info.layer_count};
 }
 
 static bool fits(const dn_network *net, const dn_weights_file *file)
 {
-    return file->header_size + dn_stored_bytes(net, all_layers(net)) == file->size;
+    return file->header_size + dn_stored_bytes(net, dn_all_layers(net)) == file->size;
 }
 
-/* The first layer of the range that the file does not hold whole, and the bytes that it has of it. */
-static int first_missing_layer(const dn_network *net, const dn_weights_file *file, dn_range layers, int64_t *left)
+/* The first layer of the range that the file does not hold whole, and the bytes that it has of it.
+ */
+static int first_missing_layer(const dn_network *net, const dn_weights_file *file, dn_range layers,
+                               int64_t *left)
 {
     *left = file->size - file->header_size;
     int layer = layers.first;
-    for (int64_t bytes; layer < layers.end && (bytes = dn_stored_bytes(net, (dn_range){layer, layer + 1})) <= *left; layer++)
+    for (int64_t bytes; layer < layers.end &&
+                        (bytes = dn_stored_bytes(net, (dn_range){layer, layer + 1})) <= *left;
+         layer++)
         *left -= bytes;
     return layer;
 }
 
-/* Ends the range where the file ends, if that is between two of its layers. */
-static dn_range held_layers(const dn_network *net, const dn_weights_file *file, dn_range layers)
+dn_range dn_held_layers(const dn_network *net, const dn_weights_file *file, dn_range layers)
 {
     int64_t left;
     const int end = first_missing_layer(net, file, layers, &left);
     return left == 0 && end > layers.first ? (dn_range){layers.first, end} : layers;
 }
 
-static dn_status check_size(const dn_network *net, const dn_weights_file *file, dn_range layers, bool exact,
-                            dn_error *err)
+dn_status dn_check_weights_size(const dn_network *net, const dn_weights_file *file, dn_range layers,
+                                bool exact, dn_error *err)
 {
     const int64_t needed = file->header_size + dn_stored_bytes(net, layers);
     if (file->size == needed || (file->size > needed && !exact))
         return DN_OK;
-    dn_fail(err, DN_ERROR_WEIGHTS, "%s has %lld bytes, but %s needs %lld: ", file->path, (long long)file->size,
-            net->cfg.path, (long long)needed);
+    dn_fail(err, DN_ERROR_WEIGHTS, "%s has %lld bytes, but %s needs %lld: ", file->path,
+            (long long)file->size, net->cfg.path, (long long)needed);
     if (file->size > needed)
-        return dn_error_append(err, "it is too long, so it was trained with another cfg. Check classes and filters");
+        return dn_error_append(
+            err, "it is too long, so it was trained with another cfg. Check classes and filters");
     int64_t left;
     const int index = first_missing_layer(net, file, layers, &left);
     const dn_layer *layer = &net->layers[index];
-    dn_error_append(err, "it ends %s layer %d ([%s], line %d). ", left ? "inside" : "before", index, layer->type->name,
-                    layer->section->line);
-    return dn_error_append(err, left ? "It was cut short, so download it again, or it was trained with another cfg"
-                                     : "It may be a backbone, which can only start a training");
+    dn_error_append(err, "it ends %s layer %d ([%s], line %d). ", left ? "inside" : "before", index,
+                    layer->type->name, layer->section->line);
+    return dn_error_append(
+        err, left ? "It was cut short, so download it again, or it was trained with another cfg"
+                  : "It may be a backbone, which can only start a training");
 }
 
 /* ---- Reading ---- */
@@ -113,45 +117,50 @@ static bool is_usable(const dn_parameter *p, int64_t count)
     return good;
 }
 
-static dn_status read_layers(dn_network *net, dn_weights_file *file, dn_range layers, dn_error *err)
+dn_status dn_read_open_layers(dn_network *net, dn_weights_file *file, dn_range layers,
+                              dn_error *err)
 {
     const dn_range range = parameters_of(net, layers);
     for (int i = range.first; i < range.end; i++) {
         dn_parameter *p = net->graph.parameters[i];
-        DN_TRY(read_parameter(file, p, (size_t)stored_count(net, p), err));
-        if (!is_usable(p, stored_count(net, p)))
-            return dn_fail(err, DN_ERROR_WEIGHTS,
-                           "%s: the %s of layer %d (%s:%d) are not valid numbers: its training diverged, so "
-                           "take an earlier checkpoint, or it belongs to another cfg",
-                           file->path, p->name, p->layer, net->cfg.path, net->layers[p->layer].section->line);
+        DN_TRY(read_parameter(file, p, (size_t)dn_stored_count(net, p), err));
+        if (!is_usable(p, dn_stored_count(net, p)))
+            return dn_fail(
+                err, DN_ERROR_WEIGHTS,
+                "%s: the %s of layer %d (%s:%d) are not valid numbers: its training diverged, so "
+                "take an earlier checkpoint, or it belongs to another cfg",
+                file->path, p->name, p->layer, net->cfg.path, net->layers[p->layer].section->line);
     }
     net->info.seen = file->seen;
     return DN_OK;
 }
 
-dn_status dn_read_layers(dn_network *net, const char *path, dn_range range, dn_reading reading, dn_error *err)
+dn_status dn_read_layers(dn_network *net, const char *path, dn_range range, dn_reading reading,
+                         dn_error *err)
 {
     dn_weights_file file;
     DN_TRY(dn_weights_open(&file, path, err));
     if (reading == DN_READ_WHOLE_LAYERS)
-        range = held_layers(net, &file, range);
-    dn_status status = check_size(net, &file, range, reading == DN_READ_EXACTLY, err);
+        range = dn_held_layers(net, &file, range);
+    dn_status status = dn_check_weights_size(net, &file, range, reading == DN_READ_EXACTLY, err);
     if (status == DN_OK)
-        status = read_layers(net, &file, range, err);
+        status = dn_read_open_layers(net, &file, range, err);
     dn_weights_close(&file);
     dn_forget_plans(net);
     return status;
 }
 
-/* The two Darknets store [batchnorm] and [rnn] differently; the size shows which one wrote a file. */
-static dn_status build_for_file(const char *cfg, const dn_weights_file *file, dn_options options, dn_network **net,
-                                dn_error *err)
+/* The two Darknets store [batchnorm] and [rnn] differently; the size shows which one wrote a file.
+ */
+static dn_status build_for_file(const char *cfg, const dn_weights_file *file, dn_options options,
+                                dn_network **net, dn_error *err)
 {
     DN_TRY(dn_network_build(cfg, &options, file->writer, net, err));
     if (fits(*net, file) || options.dialect || options.weights_order)
         return DN_OK;
     options.cfg_text = (*net)->cfg.text;
-    options.weights_order = file->writer == DN_DIALECT_ORIGINAL ? DN_DIALECT_ALEXEYAB : DN_DIALECT_ORIGINAL;
+    options.weights_order =
+        file->writer == DN_DIALECT_ORIGINAL ? DN_DIALECT_ALEXEYAB : DN_DIALECT_ORIGINAL;
     dn_network *other;
     if (dn_network_build(cfg, &options, file->writer, &other, err) == DN_OK && fits(other, file)) {
         dn_network_free(*net);
@@ -162,9 +171,8 @@ static dn_status build_for_file(const char *cfg, const dn_weights_file *file, dn
     return DN_OK;
 }
 
-/* A fault in the cfg is reported first, even if the weights have one too. */
-static dn_status open_both(const char *cfg, const char *weights, const dn_options *given, dn_weights_file *file,
-                           dn_network **net, dn_error *err)
+dn_status dn_open_model_files(const char *cfg, const char *weights, const dn_options *given,
+                              dn_weights_file *file, dn_network **net, dn_error *err)
 {
     const dn_options options = given ? *given : (dn_options){0};
     dn_error weights_error;
@@ -183,117 +191,53 @@ static dn_status load_whole(dn_network *net, dn_weights_file *file, dn_error *er
     for (int i = 0; i < net->graph.parameter_count; i++) {
         const dn_parameter *p = net->graph.parameters[i];
         const dn_layer *layer = &net->layers[p->layer];
-        const char *key = layer->storage.dontload ? "dontload" : layer->storage.numload ? "numload" : "dontloadscales";
-        if (stored_count(net, p) != p->count)
-            return dn_fail(err, DN_ERROR_CFG, "%s:%d: [%s] %s would leave its %s untrained; remove the line to load a "
-                           "finished model", net->cfg.path, dn_key_line(layer->section, key), layer->type->name, key, p->name);
+        const char *key = layer->storage.dontload  ? "dontload"
+                          : layer->storage.numload ? "numload"
+                                                   : "dontloadscales";
+        if (dn_stored_count(net, p) != p->count)
+            return dn_fail(err, DN_ERROR_CFG,
+                           "%s:%d: [%s] %s would leave its %s untrained; remove the line to load a "
+                           "finished model",
+                           net->cfg.path, dn_key_line(layer->section, key), layer->type->name, key,
+                           p->name);
     }
-    DN_TRY(check_size(net, file, all_layers(net), true, err));
+    DN_TRY(dn_check_weights_size(net, file, dn_all_layers(net), true, err));
     DN_TRY(dn_allocate_parameters(net, NULL, err));
-    return read_layers(net, file, all_layers(net), err);
+    return dn_read_open_layers(net, file, dn_all_layers(net), err);
 }
 
-dn_status dn_network_load(const char *cfg, const char *weights, const dn_options *options, dn_network **net,
-                          dn_error *err)
+dn_status dn_network_load(const char *cfg, const char *weights, const dn_options *options,
+                          dn_network **net, dn_error *err)
 {
     dn_weights_file file;
-    DN_TRY(open_both(cfg, weights, options, &file, net, err));
+    DN_TRY(dn_open_model_files(cfg, weights, options, &file, net, err));
     const dn_status status = load_whole(*net, &file, err);
     dn_weights_close(&file);
     return dn_free_if_failed(status, net);
 }
 
-static dn_status load_partly(dn_network *net, dn_weights_file *file, int *layer_count, dn_error *err)
+static dn_status load_partly(dn_network *net, dn_weights_file *file, int *layer_count,
+                             dn_error *err)
 {
     if (*layer_count > net->info.layer_count)
-        return dn_fail(err, DN_ERROR_ARGUMENT, "%s has only %d layers, not %d", net->cfg.path, net->info.layer_count,
-                       *layer_count);
+        return dn_fail(err, DN_ERROR_ARGUMENT, "%s has only %d layers, not %d", net->cfg.path,
+                       net->info.layer_count, *layer_count);
     if (*layer_count == 0)
-        *layer_count = held_layers(net, file, all_layers(net)).end;
-    DN_TRY(check_size(net, file, (dn_range){0, *layer_count}, false, err));
+        *layer_count = dn_held_layers(net, file, dn_all_layers(net)).end;
+    DN_TRY(dn_check_weights_size(net, file, (dn_range){0, *layer_count}, false, err));
     DN_TRY(dn_allocate_parameters(net, &(uint64_t){0}, err));
-    return read_layers(net, file, (dn_range){0, *layer_count}, err);
+    return dn_read_open_layers(net, file, (dn_range){0, *layer_count}, err);
 }
 
-dn_status dn_network_load_partly(const char *cfg, const char *weights, const dn_options *options, int layer_count,
-                                 dn_network **net, int *layers_read, dn_error *err)
+dn_status dn_network_load_partly(const char *cfg, const char *weights, const dn_options *options,
+                                 int layer_count, dn_network **net, int *layers_read, dn_error *err)
 {
     dn_weights_file file;
-    DN_TRY(open_both(cfg, weights, options, &file, net, err));
+    DN_TRY(dn_open_model_files(cfg, weights, options, &file, net, err));
     *layers_read = layer_count;
     const dn_status status = load_partly(*net, &file, layers_read, err);
     dn_weights_close(&file);
     return dn_free_if_failed(status, net);
-}
-
-/* ---- Starting a training ---- */
-
-/* The bytes that each class adds to a layer that feeds a head or ends a classifier; otherwise 0. */
-static int64_t bytes_for_each_class(const dn_network *net, int index)
-{
-    const dn_layer *layer = &net->layers[index];
-    const dn_head *head = index + 1 < net->info.layer_count ? layer[1].head : NULL;
-    const bool ends_classifier = !net->info.is_detector && layer->first_parameter + layer->parameter_count == net->graph.parameter_count;
-    if (!layer->block || !(ends_classifier || (head && head->entries)))
-        return 0;
-    return dn_stored_bytes(net, (dn_range){index, index + 1}) / layer->block->convolution.filters * (head ? head->boxes : 1);
-}
-
-/* How many more classes the file would have if that is all that differs; 0 if it is not. */
-static int64_t extra_classes(const dn_network *net, const dn_weights_file *file)
-{
-    int64_t each = 0;
-    for (int i = 0; i < net->info.layer_count; i++)
-        each += bytes_for_each_class(net, i);
-    const int64_t surplus = file->size - file->header_size - dn_stored_bytes(net, all_layers(net));
-    return each && surplus % each == 0 && surplus / each > -net->info.classes ? surplus / each : 0;
-}
-
-/* Parameters that the two Darknets store in different orders have the same names. */
-static void copy_layer(dn_network *to, const dn_network *from, int layer)
-{
-    for (int i = 0; i < to->layers[layer].parameter_count; i++)
-        for (int k = 0; k < from->layers[layer].parameter_count; k++) {
-            const dn_parameter *a = dn_layer_parameter(to, layer, i), *b = dn_layer_parameter(from, layer, k);
-            if (strcmp(a->name, b->name) == 0 && a->count == b->count)
-                memcpy(a->data, b->data, sizeof(float) * (size_t)stored_count(from, b));
-        }
-}
-
-static dn_status start_from(dn_network *net, dn_network *source, dn_weights_file *file, const dn_listener *listener, dn_error *err)
-{
-    const dn_range held = held_layers(source, file, all_layers(source));
-    const int64_t extra = held.end == source->info.layer_count ? extra_classes(source, file) : 0;
-    if (!extra && check_size(source, file, held, true, err) != DN_OK)
-        return dn_error_append(err, ". To start from its first N layers, cut it with 'darknet partial ITS_CFG %s OUT N'", file->path);
-    DN_TRY(dn_allocate_parameters(source, NULL, err));
-    for (int i = 0; i < held.end; i++) {
-        const dn_range layer = {i, i + 1};
-        if (extra && bytes_for_each_class(source, i)) {
-            fseek(file->stream, dn_stored_bytes(source, layer) + extra * bytes_for_each_class(source, i), SEEK_CUR);
-            continue;
-        }
-        DN_TRY(read_layers(source, file, layer, err));
-        copy_layer(net, source, i);
-    }
-    if (extra)
-        dn_tell(listener, "%s has %lld classes: loaded all layers but those that depend on the classes", file->path,
-                (long long)(net->info.classes + extra));
-    else
-        dn_tell(listener, "Loaded %d of %d layers from %s", held.end, net->info.layer_count, file->path);
-    return DN_OK;
-}
-
-dn_status dn_load_starting_weights(dn_network *net, const char *path, const dn_listener *listener, dn_error *err)
-{
-    dn_weights_file file;
-    dn_network *source;
-    const dn_options options = {.cfg_text = net->info.cfg_text, .tree_text = net->info.tree_text};
-    DN_TRY(open_both(net->cfg.path, path, &options, &file, &source, err));
-    const dn_status status = start_from(net, source, &file, listener, err);
-    dn_weights_close(&file);
-    dn_network_free(source);
-    return status;
 }
 
 /* ---- Writing ---- */
@@ -331,7 +275,8 @@ dn_status dn_write_layers(dn_network *net, const char *path, int layer_count, ui
 
 dn_status dn_network_save(dn_network *net, const char *path, dn_error *err)
 {
-    return dn_write_layers(net, path, net->info.layer_count, net->info.seen, dn_write_parameter, err);
+    return dn_write_layers(net, path, net->info.layer_count, net->info.seen, dn_write_parameter,
+                           err);
 }
 
 dn_status dn_network_save_partial(dn_network *net, const char *path, int layer_count, dn_error *err)

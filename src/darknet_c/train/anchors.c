@@ -23,7 +23,8 @@ static bool assign(size *sizes, int total, float (*anchors)[2], int count, dn_cl
         const int before = s->cluster;
         float best = -1;
         for (int k = 0; k < count; k++) {
-            const float iou = dn_box_iou((dn_box){0, 0, s->w, s->h}, (dn_box){0, 0, anchors[k][0], anchors[k][1]});
+            const float iou = dn_box_iou((dn_box){0, 0, s->w, s->h},
+                                         (dn_box){0, 0, anchors[k][0], anchors[k][1]});
             if (iou > best) {
                 best = iou;
                 s->cluster = k;
@@ -52,20 +53,23 @@ static void move_to_means(const size *sizes, int total, float (*anchors)[2], int
     }
 }
 
-dn_status dn_find_anchors(const dn_dataset *set, int width, int height, int count, float (*anchors)[2], dn_clustering *result,
-                          dn_error *err)
+dn_status dn_find_anchors(const dn_dataset *set, int width, int height, int count,
+                          float (*anchors)[2], dn_clustering *result, dn_error *err)
 {
     int total = 0;
     for (int i = 0; i < set->count; i++)
         total += set->examples[i].box_count;
     if (total < count)
-        return dn_fail(err, DN_ERROR_DATA, "%d anchors need at least as many labelled boxes, but there are %d", count, total);
+        return dn_fail(err, DN_ERROR_DATA,
+                       "%d anchors need at least as many labelled boxes, but there are %d", count,
+                       total);
     size *sizes = malloc(sizeof *sizes * (size_t)total), *next = sizes;
     if (!sizes)
         return dn_fail_memory(err, "the boxes");
     for (const dn_example *e = set->examples; e < set->examples + set->count; e++)
         for (int i = 0; i < e->box_count; i++)
-            *next++ = (size){e->boxes[i].box.w * (float)width, e->boxes[i].box.h * (float)height, -1};
+            *next++ =
+                (size){e->boxes[i].box.w * (float)width, e->boxes[i].box.h * (float)height, -1};
 
     /* Starting from evenly spaced ranks of area needs no seed, and covers every scale. */
     qsort(sizes, (size_t)total, sizeof *sizes, compare_areas);
@@ -73,7 +77,9 @@ dn_status dn_find_anchors(const dn_dataset *set, int width, int height, int coun
         anchors[k][0] = sizes[dn_split(total, 2 * count, 2 * k + 1)].w;
         anchors[k][1] = sizes[dn_split(total, 2 * count, 2 * k + 1)].h;
     }
-    for (result->iterations = 0; assign(sizes, total, anchors, count, result) && result->iterations < MOST_ITERATIONS; result->iterations++)
+    for (result->iterations = 0;
+         assign(sizes, total, anchors, count, result) && result->iterations < MOST_ITERATIONS;
+         result->iterations++)
         move_to_means(sizes, total, anchors, count);
     qsort(anchors, (size_t)count, sizeof *anchors, compare_areas);
     free(sizes);

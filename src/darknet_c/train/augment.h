@@ -1,4 +1,5 @@
-/* Making one training sample. It depends only on its generator, so samples can be made in any order. */
+/* Making one training sample. It depends only on its generator, so samples can be made in any
+ * order. */
 #pragma once
 
 #include "train/dataset.h"
@@ -22,13 +23,15 @@ typedef struct {
 /* Up to this many images go into a sample. */
 #define DN_MIXED_IMAGES 4
 
-/* The images that a sample draws on, and how many it uses. They come first from the generator, so that
- * their files can be asked for early. Frame `step` of a sequence follows on in the list. */
-int dn_choose_examples(const dn_sampler *sampler, dn_random *random, int step, const dn_example *examples[DN_MIXED_IMAGES]);
+/* The images that a sample draws on, and how many it uses. They come first from the generator, so
+ * that their files can be asked for early. Frame `step` of a sequence follows on in the list. */
+int dn_choose_examples(const dn_sampler *sampler, dn_random *random, int step,
+                       const dn_example *examples[DN_MIXED_IMAGES]);
 
-typedef dn_status dn_sample_maker(const dn_sampler *sampler, dn_random random, int step, dn_sample *sample, dn_error *err);
+typedef dn_status dn_sample_maker(const dn_sampler *sampler, dn_random random, int step,
+                                  dn_sample *sample, dn_error *err);
 dn_sample_maker dn_make_detection_sample, dn_make_class_sample;
 
 /* Reads an example's image, checked for the canvas's channels and mirrored half the time. */
-dn_status dn_read_example(const dn_sampler *sampler, const dn_example *example, int channels, dn_random *random, dn_image *image,
-                          bool *mirrored, dn_error *err);
+dn_status dn_read_example(const dn_sampler *sampler, const dn_example *example, int channels,
+                          dn_random *random, dn_image *image, bool *mirrored, dn_error *err);

@@ -28,34 +28,44 @@ static dn_status read_boxes(reading *r, dn_example *example, bool *labelled, dn_
     *labelled = false;
     for (int i = 0; i < places; i++) {
         *labelled |= access(paths[i], F_OK) == 0;
-        if (access(paths[i], F_OK) == 0 && dn_text_read(paths[i], &texts_pool, DN_ERROR_DATA, &texts[i], err) != DN_OK) {
+        if (access(paths[i], F_OK) == 0 &&
+            dn_text_read(paths[i], &texts_pool, DN_ERROR_DATA, &texts[i], err) != DN_OK) {
             dn_tell(listener, "%s", err->message);
             r->faults++;
         }
     }
     if (!*labelled)
-        dn_tell(listener, "%s: left out: it has no label file %s%s%s; an empty one marks a background image", example->path,
-                paths[0], places > 1 ? " or " : "", places > 1 ? paths[1] : "");
+        dn_tell(listener,
+                "%s: left out: it has no label file %s%s%s; an empty one marks a background image",
+                example->path, paths[0], places > 1 ? " or " : "", places > 1 ? paths[1] : "");
     if (texts[0] && texts[1] && strcmp(texts[0], texts[1]) != 0) {
-        dn_tell(listener, "%s: its label files %s and %s differ; remove one", example->path, paths[0], paths[1]);
+        dn_tell(listener, "%s: its label files %s and %s differ; remove one", example->path,
+                paths[0], paths[1]);
         r->faults++;
     }
     const int chosen = !texts[0];
-    const int faults = texts[chosen] ? dn_labels_parse(texts[chosen], paths[chosen], r->options->box_classes, &r->set->pool,
-                                                       &example->boxes, &example->box_count, listener) : 0;
+    const int faults =
+        texts[chosen]
+            ? dn_labels_parse(texts[chosen], paths[chosen], r->options->box_classes, &r->set->pool,
+                              &example->boxes, &example->box_count, listener)
+            : 0;
     dn_pool_free(&texts_pool);
     r->faults += faults;
     return faults < 0 ? dn_fail_memory(err, "the labels") : DN_OK;
 }
 
-/* Whether the path has `label` anywhere outside a longer label, as "cat" is not in "catfish/1.jpg". */
+/* Whether the path has `label` anywhere outside a longer label, as "cat" is not in "catfish/1.jpg".
+ */
 static bool stands_alone(const char *path, const char *label, const dn_names *labels)
 {
     for (const char *at = path; *label && (at = strstr(at, label)); at++) {
         bool inside = false;
         for (int k = 0; k < labels->count && !inside; k++)
-            for (const char *in = labels->items[k]; !inside && strcmp(labels->items[k], label) && (in = strstr(in, label)); in++)
-                inside = in - labels->items[k] <= at - path && !strncmp(at - (in - labels->items[k]), labels->items[k], strlen(labels->items[k]));
+            for (const char *in = labels->items[k];
+                 !inside && strcmp(labels->items[k], label) && (in = strstr(in, label)); in++)
+                inside = in - labels->items[k] <= at - path &&
+                         !strncmp(at - (in - labels->items[k]), labels->items[k],
+                                  strlen(labels->items[k]));
         if (!inside)
             return true;
     }
@@ -72,10 +82,12 @@ static void find_class(reading *r, dn_example *example, int line)
     example->class_id = matches[0];
     r->faults += count != 1;
     if (count == 0)
-        dn_tell(&r->options->listener, "%s:%d: the path %s holds none of the labels", r->list, line, example->listed);
+        dn_tell(&r->options->listener, "%s:%d: the path %s holds none of the labels", r->list, line,
+                example->listed);
     else if (count > 1)
-        dn_tell(&r->options->listener, "%s:%d: the path %s holds both '%s' and '%s'; it must hold one label only", r->list, line,
-                example->listed, labels->items[matches[0]], labels->items[matches[1]]);
+        dn_tell(&r->options->listener,
+                "%s:%d: the path %s holds both '%s' and '%s'; it must hold one label only", r->list,
+                line, example->listed, labels->items[matches[0]], labels->items[matches[1]]);
 }
 
 static dn_status add_example(reading *r, char *listed, int line, int position, dn_error *err)
@@ -88,7 +100,8 @@ static dn_status add_example(reading *r, char *listed, int line, int position, d
         return DN_OK;
     }
     dn_example example = {dn_pool_printf(&set->pool, "%s", path), listed, .position = position};
-    dn_example *examples = dn_pool_grow(&set->pool, set->examples, (size_t)set->count, sizeof example);
+    dn_example *examples =
+        dn_pool_grow(&set->pool, set->examples, (size_t)set->count, sizeof example);
     if (!example.path || !examples)
         return dn_fail_memory(err, r->list);
     bool labelled = true;
@@ -136,17 +149,19 @@ static void visit_all(dn_team *team, void *job)
     dn_parallel_for(team, ((visit *)job)->set->count, visit_example, job);
 }
 
-dn_status dn_for_each_example(const dn_dataset *set, const dn_codec *codec, int threads, dn_example_user *use, void *context,
-                              dn_error *err)
+dn_status dn_for_each_example(const dn_dataset *set, const dn_codec *codec, int threads,
+                              dn_example_user *use, void *context, dn_error *err)
 {
     visit v = {set, codec, use, .context = context};
     dn_team_run(threads, visit_all, &v);
     return dn_failure_status(&v.failure, err);
 }
 
-static dn_status leave_out_unreadable(dn_dataset *set, const dn_dataset_options *options, dn_error *err)
+static dn_status leave_out_unreadable(dn_dataset *set, const dn_dataset_options *options,
+                                      dn_error *err)
 {
-    visit v = {set, options->codec, .messages = dn_pool_alloc(&set->pool, (size_t)set->count, sizeof(char *))};
+    visit v = {set, options->codec,
+               .messages = dn_pool_alloc(&set->pool, (size_t)set->count, sizeof(char *))};
     if (!v.messages)
         return dn_fail_memory(err, "the image list");
     dn_team_run(options->threads, visit_all, &v);
@@ -163,7 +178,8 @@ static dn_status leave_out_unreadable(dn_dataset *set, const dn_dataset_options 
     return dn_failure_status(&v.failure, err);
 }
 
-dn_status dn_dataset_read(const char *list, const dn_dataset_options *options, dn_dataset *set, dn_error *err)
+dn_status dn_dataset_read(const char *list, const dn_dataset_options *options, dn_dataset *set,
+                          dn_error *err)
 {
     *set = (dn_dataset){0};
     reading r = {list, options, .set = set};
@@ -177,16 +193,21 @@ dn_status dn_dataset_read(const char *list, const dn_dataset_options *options, d
         DN_TRY(leave_out_unreadable(set, options, err));
 
     if (set->left_out)
-        dn_tell(&options->listener, "%s: %d of its %d images are left out", list, set->left_out, position);
+        dn_tell(&options->listener, "%s: %d of its %d images are left out", list, set->left_out,
+                position);
     if (r.faults)
-        return dn_fail(err, DN_ERROR_DATA, "%s: the labels of its images have %d fault%s", list, r.faults, r.faults > 1 ? "s" : "");
+        return dn_fail(err, DN_ERROR_DATA, "%s: the labels of its images have %d fault%s", list,
+                       r.faults, r.faults > 1 ? "s" : "");
     if (set->count == 0)
-        return dn_fail(err, DN_ERROR_DATA, r.unlabelled ? "%s: no image has a label file" : "%s lists no image that can be read", list);
+        return dn_fail(err, DN_ERROR_DATA,
+                       r.unlabelled ? "%s: no image has a label file"
+                                    : "%s lists no image that can be read",
+                       list);
     return DN_OK;
 }
 
-dn_status dn_dataset_for(const dn_network_info *info, const dn_cfg *data, const char *key, dn_dataset_options options,
-                         dn_dataset *set, dn_error *err)
+dn_status dn_dataset_for(const dn_network_info *info, const dn_cfg *data, const char *key,
+                         dn_dataset_options options, dn_dataset *set, dn_error *err)
 {
     *set = (dn_dataset){0};
     char list[PATH_MAX], path[PATH_MAX];
@@ -197,7 +218,9 @@ dn_status dn_dataset_for(const dn_network_info *info, const dn_cfg *data, const 
         options.box_classes = info->classes;
     } else {
         DN_TRY(dn_key_path(data->sections, "labels", path, err));
-        DN_TRY(dn_names_load(path, info->classes, dn_key_int(data->sections, "classes", 0, 0, INT32_MAX) == info->classes, &labels, err));
+        DN_TRY(dn_names_load(
+            path, info->classes,
+            dn_key_int(data->sections, "classes", 0, 0, INT32_MAX) == info->classes, &labels, err));
         options.labels = &labels;
     }
     const dn_status status = dn_dataset_read(list, &options, set, err);

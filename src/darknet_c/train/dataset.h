@@ -29,19 +29,22 @@ typedef struct {
     dn_listener listener;
 } dn_dataset_options;
 
-/* Tells the listener of every finding. Faulty labels are an error; images without labels or pixels are
- * left out. Free the data set even after a failure. */
-dn_status dn_dataset_read(const char *list, const dn_dataset_options *options, dn_dataset *set, dn_error *err);
+/* Tells the listener of every finding. Faulty labels are an error; images without labels or pixels
+ * are left out. Free the data set even after a failure. */
+dn_status dn_dataset_read(const char *list, const dn_dataset_options *options, dn_dataset *set,
+                          dn_error *err);
 
-/* The list that a .data file's key names, with the labels that suit the network's kind and classes. */
-dn_status dn_dataset_for(const dn_network_info *info, const dn_cfg *data, const char *key, dn_dataset_options options,
-                         dn_dataset *set, dn_error *err);
+/* The list that a .data file's key names, with the labels that suit the network's kind and classes.
+ */
+dn_status dn_dataset_for(const dn_network_info *info, const dn_cfg *data, const char *key,
+                         dn_dataset_options options, dn_dataset *set, dn_error *err);
 void dn_dataset_free(dn_dataset *set);
 
-/* Calls `use` with each decoded image, on up to `threads` threads at once. Stops at the first failure. */
+/* Calls `use` with each decoded image, on up to `threads` threads at once. Stops at the first
+ * failure. */
 typedef dn_status dn_example_user(void *context, int index, const dn_image *image, dn_error *err);
-dn_status dn_for_each_example(const dn_dataset *set, const dn_codec *codec, int threads, dn_example_user *use, void *context,
-                              dn_error *err);
+dn_status dn_for_each_example(const dn_dataset *set, const dn_codec *codec, int threads,
+                              dn_example_user *use, void *context, dn_error *err);
 
 /* The first failure of tasks that run at once. */
 typedef struct {

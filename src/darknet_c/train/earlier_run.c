@@ -20,7 +20,8 @@ static bool is_run_file(const char *file, const char *name)
     if (side && !side[strlen(".state")])
         *side = '\0';
     const size_t digits = ending[0] == '_' ? strspn(ending + 1, "0123456789") : 0;
-    return dn_word_in(digits ? ending + 1 + digits : ending, ".weights .backup _last.weights _best.weights _final.weights _history.csv");
+    return dn_word_in(digits ? ending + 1 + digits : ending,
+                      ".weights .backup _last.weights _best.weights _final.weights _history.csv");
 }
 
 static dn_status make_numbered_folder(const char *stem, char folder[PATH_MAX], dn_error *err)
@@ -34,8 +35,8 @@ static dn_status make_numbered_folder(const char *stem, char folder[PATH_MAX], d
     }
 }
 
-/* Hard links leave the files where they are until they are replaced, since the new run may have started
- * from one. Where a file system has none, they move. */
+/* Hard links leave the files where they are until they are replaced, since the new run may have
+ * started from one. Where a file system has none, they move. */
 dn_status dn_keep_earlier_run(const char *stem, const dn_listener *listener, dn_error *err)
 {
     const char *name = strrchr(stem, '/') + 1;
@@ -46,10 +47,12 @@ dn_status dn_keep_earlier_run(const char *stem, const dn_listener *listener, dn_
         return dn_fail_errno(err, errno, "cannot open %s", parent);
     dn_status status = DN_OK;
     for (const struct dirent *entry; status == DN_OK && (entry = readdir(listing));) {
-        if (!is_run_file(entry->d_name, name) || (!*folder && (status = make_numbered_folder(stem, folder, err)) != DN_OK))
+        if (!is_run_file(entry->d_name, name) ||
+            (!*folder && (status = make_numbered_folder(stem, folder, err)) != DN_OK))
             continue;
         snprintf(target, sizeof target, "%s/%s", folder, entry->d_name);
-        if (linkat(dirfd(listing), entry->d_name, AT_FDCWD, target, AT_SYMLINK_FOLLOW) && renameat(dirfd(listing), entry->d_name, AT_FDCWD, target))
+        if (linkat(dirfd(listing), entry->d_name, AT_FDCWD, target, AT_SYMLINK_FOLLOW) &&
+            renameat(dirfd(listing), entry->d_name, AT_FDCWD, target))
             status = dn_fail_errno(err, errno, "cannot keep the earlier run's %s", entry->d_name);
     }
     closedir(listing);

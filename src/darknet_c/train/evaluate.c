@@ -18,7 +18,8 @@ static dn_status detect_example(void *context, int index, const dn_image *image,
 {
     const detecting *d = context;
     dn_detections *found = &d->result->found[index];
-    const int *size = memcpy(d->result->sizes[index], (int[]){image->width, image->height}, sizeof *d->result->sizes);
+    const int *size = memcpy(d->result->sizes[index], (int[]){image->width, image->height},
+                             sizeof *d->result->sizes);
     DN_TRY(dn_network_detect(d->net, image, &d->options, found, err));
     for (int i = 0; i < found->count; i++)
         for (int k = 0; k < 4; k++)
@@ -27,10 +28,11 @@ static dn_status detect_example(void *context, int index, const dn_image *image,
 }
 
 /* A recurrent network takes the list as one sequence. */
-dn_status dn_detect_set(dn_network *net, const dn_dataset *set, const dn_codec *codec, dn_detect_options options,
-                        dn_set_detections *result, dn_error *err)
+dn_status dn_detect_set(dn_network *net, const dn_dataset *set, const dn_codec *codec,
+                        dn_detect_options options, dn_set_detections *result, dn_error *err)
 {
-    *result = (dn_set_detections){set->count, calloc((size_t)set->count, sizeof *result->found), calloc((size_t)set->count, sizeof *result->sizes)};
+    *result = (dn_set_detections){set->count, calloc((size_t)set->count, sizeof *result->found),
+                                  calloc((size_t)set->count, sizeof *result->sizes)};
     const bool in_order = net->info.is_recurrent;
     if (!result->found || !result->sizes || (in_order && !(options.state = dn_state_create())))
         return dn_fail_memory(err, "the detections");
@@ -38,7 +40,8 @@ dn_status dn_detect_set(dn_network *net, const dn_dataset *set, const dn_codec *
     detecting job = {net, options, result};
     dn_status status = dn_network_prepare(net, err);
     if (status == DN_OK)
-        status = dn_for_each_example(set, codec, in_order ? 1 : net->info.threads, detect_example, &job, err);
+        status = dn_for_each_example(set, codec, in_order ? 1 : net->info.threads, detect_example,
+                                     &job, err);
     dn_state_free(options.state);
     return status;
 }
@@ -52,8 +55,9 @@ void dn_set_detections_free(dn_set_detections *result)
     *result = (dn_set_detections){0};
 }
 
-dn_status dn_evaluate_detector(dn_network *net, const dn_dataset *set, const dn_dataset *difficult, const dn_codec *codec,
-                               const dn_metric_options *options, dn_metrics *metrics, dn_error *err)
+dn_status dn_evaluate_detector(dn_network *net, const dn_dataset *set, const dn_dataset *difficult,
+                               const dn_codec *codec, const dn_metric_options *options,
+                               dn_metrics *metrics, dn_error *err)
 {
     *metrics = (dn_metrics){0};
     dn_detect_options settings = dn_detect_defaults();
@@ -77,23 +81,29 @@ typedef struct {
     float *scores; /* [image][class] */
 } classifying;
 
-static dn_status add_with_mirror(dn_network *net, const dn_image *image, dn_placement placement, float *scores, dn_error *err)
+static dn_status add_with_mirror(dn_network *net, const dn_image *image, dn_placement placement,
+                                 float *scores, dn_error *err)
 {
     const dn_image mirror = dn_image_upright(*image, DN_MIRRORED);
     DN_TRY(dn_add_class_scores(net, image, placement, NULL, 1, scores, err));
     return dn_add_class_scores(net, &mirror, placement, NULL, 1, scores, err);
 }
 
-/* Runs a twin of the network that has the image's proportions, with `side` as its longer or shorter one. */
-static dn_status add_at_size(dn_network *net, const dn_image *image, int side, dn_fit fit, float *scores, dn_error *err)
+/* Runs a twin of the network that has the image's proportions, with `side` as its longer or shorter
+ * one. */
+static dn_status add_at_size(dn_network *net, const dn_image *image, int side, dn_fit fit,
+                             float *scores, dn_error *err)
 {
-    dn_placement whole = dn_place_image(image->width, image->height, (dn_shape){1, side, side}, fit);
+    dn_placement whole =
+        dn_place_image(image->width, image->height, (dn_shape){1, side, side}, fit);
     whole.left = whole.top = 0;
     dn_network *twin;
     DN_TRY(dn_network_twin(net, whole.width, whole.height, false, &twin, err));
-    const dn_status status = twin->info.classes != net->info.classes ? dn_fail(err, DN_ERROR_CFG, "%s runs at only one size", net->cfg.path)
-                             : fit == DN_FIT_LETTERBOX ? add_with_mirror(twin, image, whole, scores, err)
-                                                       : dn_add_class_scores(twin, image, whole, NULL, 1, scores, err);
+    const dn_status status =
+        twin->info.classes != net->info.classes
+            ? dn_fail(err, DN_ERROR_CFG, "%s runs at only one size", net->cfg.path)
+        : fit == DN_FIT_LETTERBOX ? add_with_mirror(twin, image, whole, scores, err)
+                                  : dn_add_class_scores(twin, image, whole, NULL, 1, scores, err);
     dn_network_free(twin);
     return status;
 }
@@ -103,31 +113,40 @@ static dn_status classify_example(void *context, int index, const dn_image *imag
     static const int CROPS[][2] = {{0, 0}, {-32, 0}, {0, -32}, {-32, -32}, {-16, -16}};
     const classifying *c = context;
     const dn_shape input = c->net->info.input;
-    float *scores = memset(c->scores + (size_t)index * c->net->info.classes, 0, sizeof(float) * c->net->info.classes);
+    float *scores = memset(c->scores + (size_t)index * c->net->info.classes, 0,
+                           sizeof(float) * c->net->info.classes);
     DN_TRY(dn_check_image(image, input.c, err));
     if (c->view == DN_VIEW_WHOLE)
         return add_at_size(c->net, image, input.w, DN_FIT_CROP, scores, err);
     for (int i = 0; c->view == DN_VIEW_TEN_CROPS && i < DN_COUNT(CROPS); i++)
-        DN_TRY(add_with_mirror(c->net, image, (dn_placement){input.w + 32, input.h + 32, CROPS[i][0], CROPS[i][1]}, scores, err));
+        DN_TRY(add_with_mirror(c->net, image,
+                               (dn_placement){input.w + 32, input.h + 32, CROPS[i][0], CROPS[i][1]},
+                               scores, err));
     for (int side = 224; c->view == DN_VIEW_FOUR_SIZES && side <= 320; side += 32)
         DN_TRY(add_at_size(c->net, image, side, DN_FIT_LETTERBOX, scores, err));
     if (c->view > DN_VIEW_LETTERBOXED)
         return DN_OK;
-    const dn_fit fit = c->view == DN_VIEW_CENTRE ? DN_FIT_CROP : c->view == DN_VIEW_STRETCHED ? DN_FIT_STRETCH : DN_FIT_LETTERBOX;
-    return dn_add_class_scores(c->net, image, dn_place_image(image->width, image->height, input, fit), NULL, 1, scores, err);
+    const dn_fit fit = c->view == DN_VIEW_CENTRE      ? DN_FIT_CROP
+                       : c->view == DN_VIEW_STRETCHED ? DN_FIT_STRETCH
+                                                      : DN_FIT_LETTERBOX;
+    return dn_add_class_scores(c->net, image,
+                               dn_place_image(image->width, image->height, input, fit), NULL, 1,
+                               scores, err);
 }
 
-dn_status dn_classify_set(dn_network *net, const dn_dataset *set, const dn_codec *codec, dn_view view, dn_ranking_user *use,
-                          void *context, dn_error *err)
+dn_status dn_classify_set(dn_network *net, const dn_dataset *set, const dn_codec *codec,
+                          dn_view view, dn_ranking_user *use, void *context, dn_error *err)
 {
     const size_t classes = (size_t)net->info.classes;
     if (net->info.is_detector)
         return dn_fail(err, DN_ERROR_ARGUMENT, "%s is a detector, not a classifier", net->cfg.path);
     classifying job = {net, view, malloc(sizeof(float) * classes * IMAGES_AT_ONCE)};
     dn_prediction *best = malloc(sizeof *best * classes);
-    dn_status status = job.scores && best ? dn_network_prepare(net, err) : dn_fail_memory(err, "the scores");
+    dn_status status =
+        job.scores && best ? dn_network_prepare(net, err) : dn_fail_memory(err, "the scores");
     for (int first = 0; first < set->count && status == DN_OK; first += IMAGES_AT_ONCE) {
-        const dn_dataset some = {.examples = set->examples + first, .count = dn_min(IMAGES_AT_ONCE, set->count - first)};
+        const dn_dataset some = {.examples = set->examples + first,
+                                 .count = dn_min(IMAGES_AT_ONCE, set->count - first)};
         status = dn_for_each_example(&some, codec, net->info.threads, classify_example, &job, err);
         for (int i = 0; i < some.count && status == DN_OK; i++) {
             dn_rank_classes(net, job.scores + i * classes, best);
@@ -139,7 +158,8 @@ dn_status dn_classify_set(dn_network *net, const dn_dataset *set, const dn_codec
     return status;
 }
 
-void dn_count_accuracy(void *context, const dn_example *example, const float *scores, const dn_prediction *best)
+void dn_count_accuracy(void *context, const dn_example *example, const float *scores,
+                       const dn_prediction *best)
 {
     (void)scores;
     dn_accuracy *accuracy = context;

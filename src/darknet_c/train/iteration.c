@@ -1,7 +1,8 @@
 /* One iteration: loading each mini-batch, its two passes and its losses, then the update.
  *
- * Samples are made by the same team that computes, since a loader on the side would only take a core
- * from it. What can truly overlap is the disk: the next mini-batch's files are asked for in advance.
+ * Samples are made by the same team that computes, since a loader on the side would only take a
+ * core from it. What can truly overlap is the disk: the next mini-batch's files are asked for in
+ * advance.
  */
 #include <fcntl.h>
 #include <unistd.h>
@@ -34,7 +35,8 @@ static dn_random generator_of(const job *j, int64_t position, int index, int *st
 {
     const dn_recipe *recipe = &j->trainer->recipe;
     *step = recipe->augmentation.most_frame_step ? index / recipe->mini_batch : 0;
-    return dn_run_random(j->trainer->options.seed, DN_FOR_SAMPLES, (uint64_t)(position * j->size + index - *step * recipe->mini_batch));
+    return dn_run_random(j->trainer->options.seed, DN_FOR_SAMPLES,
+                         (uint64_t)(position * j->size + index - *step * recipe->mini_batch));
 }
 
 static void prefetch_files(const job *j, int index)
@@ -55,11 +57,15 @@ static void take_from_batch(const job *j, int index, slot *own)
 {
     const dn_batch *batch = j->batch;
     const int64_t image = j->position % j->trainer->recipe.subdivisions * j->size + index;
-    dn_tensor_from_planar(&own->sample.image, batch->images + image * dn_shape_size(j->trainer->twin->info.input));
-    own->target = (dn_target){own->sample.boxes, 0, batch->values ? batch->values + image * j->trainer->losses->target_floats : NULL};
-    for (const float(*row)[6] = batch->boxes; row && row < batch->boxes + batch->box_count; row++)
+    dn_tensor_from_planar(&own->sample.image,
+                          batch->images + image * dn_shape_size(j->trainer->twin->info.input));
+    own->target = (dn_target){
+        own->sample.boxes, 0,
+        batch->values ? batch->values + image * j->trainer->losses->target_floats : NULL};
+    for (const float (*row)[6] = batch->boxes; row && row < batch->boxes + batch->box_count; row++)
         if ((*row)[0] == (float)image)
-            own->sample.boxes[own->target.box_count++] = (dn_truth){{(*row)[2], (*row)[3], (*row)[4], (*row)[5]}, (int)(*row)[1]};
+            own->sample.boxes[own->target.box_count++] =
+                (dn_truth){{(*row)[2], (*row)[3], (*row)[4], (*row)[5]}, (int)(*row)[1]};
 }
 
 static void load_sample(void *context, int index, int member)
@@ -68,7 +74,8 @@ static void load_sample(void *context, int index, int member)
     job *j = context;
     const dn_trainer *t = j->trainer;
     slot *own = &j->slots[index];
-    const dn_tensor input = dn_tape_value(t->tape, index / t->recipe.mini_batch, t->twin->layers[0].input);
+    const dn_tensor input =
+        dn_tape_value(t->tape, index / t->recipe.mini_batch, t->twin->layers[0].input);
     own->sample.image = dn_image_of(&input, index % t->recipe.mini_batch);
     if (j->batch) {
         take_from_batch(j, index, own);
@@ -78,7 +85,8 @@ static void load_sample(void *context, int index, int member)
     int step;
     const dn_random random = generator_of(j, j->position, index, &step);
     dn_error err;
-    dn_sample_maker *make = t->net->info.is_detector ? dn_make_detection_sample : dn_make_class_sample;
+    dn_sample_maker *make =
+        t->net->info.is_detector ? dn_make_detection_sample : dn_make_class_sample;
     dn_note_failure(&j->failure, make(&j->sampler, random, step, &own->sample, &err), &err);
     own->target = (dn_target){own->sample.boxes, own->sample.box_count, own->sample.values};
 }
@@ -90,9 +98,11 @@ static void apply_loss(void *context, int index, int member)
     const dn_trainer *t = j->trainer;
     const int step = index / t->recipe.mini_batch, image = index % t->recipe.mini_batch;
     const dn_tensor outputs = dn_tape_value(t->tape, step, j->loss->output);
-    const dn_tensor output = dn_image_of(&outputs, image), delta = dn_image_of(&j->deltas[step], image);
+    const dn_tensor output = dn_image_of(&outputs, image),
+                    delta = dn_image_of(&j->deltas[step], image);
     j->slots[index].sums = (dn_loss_sums){0};
-    j->loss->apply(j->loss, &output, &j->slots[index].target, (uint64_t)((j->position + 1) * j->size), &delta, &j->slots[index].sums);
+    j->loss->apply(j->loss, &output, &j->slots[index].target,
+                   (uint64_t)((j->position + 1) * j->size), &delta, &j->slots[index].sums);
 }
 
 /* A mini-batch's cost is the mean over the losses. */
@@ -121,16 +131,23 @@ static dn_status train(job *j, dn_team *team, dn_error *err)
         j->position = (int64_t)(j->iteration - 1) * t->recipe.subdivisions + part;
         dn_parallel_for(team, j->size, load_sample, j);
         DN_TRY(dn_failure_status(&j->failure, err));
-        t->failed = true; /* until the update is through, the statistics and gradients are half done */
-        const dn_tape_pass pass = {true, t->recipe.norm_momentum, dn_run_random(t->options.seed, DN_FOR_PASSES, (uint64_t)j->position).state,
-                                   .frozen_layers = dn_frozen_layers(&t->solver, t->net, j->iteration)};
-        if (!dn_tape_forward(t->tape, team, pass) || !apply_losses(j, team) || !dn_tape_backward(t->tape, team))
+        t->failed =
+            true; /* until the update is through, the statistics and gradients are half done */
+        const dn_tape_pass pass = {
+            true, t->recipe.norm_momentum,
+            dn_run_random(t->options.seed, DN_FOR_PASSES, (uint64_t)j->position).state,
+            .frozen_layers = dn_frozen_layers(&t->solver, t->net, j->iteration)};
+        if (!dn_tape_forward(t->tape, team, pass) || !apply_losses(j, team) ||
+            !dn_tape_backward(t->tape, team))
             return dn_fail_memory(err, "a mini-batch of this size; raise subdivisions");
     }
-    if (!isfinite((float)j->cost) || !dn_solver_update(&t->solver, t->net, &t->recipe, j->iteration, j->rate, team))
+    if (!isfinite((float)j->cost) ||
+        !dn_solver_update(&t->solver, t->net, &t->recipe, j->iteration, j->rate, team))
         return dn_fail(err, DN_ERROR_DIVERGED,
-                       "the training diverged in iteration %d: the loss or the weights are not finite. Earlier checkpoints "
-                       "are untouched; lower learning_rate or raise burn_in", j->iteration);
+                       "the training diverged in iteration %d: the loss or the weights are not "
+                       "finite. Earlier checkpoints "
+                       "are untouched; lower learning_rate or raise burn_in",
+                       j->iteration);
     dn_tape_parameters_changed(t->tape);
     t->failed = false;
     return DN_OK;
@@ -150,25 +167,34 @@ static bool allocate_slots(job *j, dn_pool *pool)
     j->deltas = dn_pool_alloc(pool, (size_t)t->recipe.time_steps, sizeof *j->deltas);
     for (int i = 0; j->slots && i < j->size; i++) {
         dn_sample *sample = &j->slots[i].sample;
-        sample->boxes = dn_pool_alloc(pool, (size_t)(j->batch ? j->batch->box_count : t->recipe.augmentation.most_boxes), sizeof(dn_truth));
-        sample->values = dn_pool_alloc(pool, j->batch ? 0 : (size_t)t->losses->target_floats, sizeof(float));
+        sample->boxes = dn_pool_alloc(
+            pool, (size_t)(j->batch ? j->batch->box_count : t->recipe.augmentation.most_boxes),
+            sizeof(dn_truth));
+        sample->values =
+            dn_pool_alloc(pool, j->batch ? 0 : (size_t)t->losses->target_floats, sizeof(float));
         if (!sample->boxes || !sample->values)
             return false;
     }
     return j->slots && j->deltas;
 }
 
-dn_status dn_run_iteration(dn_trainer *t, const dn_batch *batch, dn_training_step *step, dn_error *err)
+dn_status dn_run_iteration(dn_trainer *t, const dn_batch *batch, dn_training_step *step,
+                           dn_error *err)
 {
     const dn_network *net = t->net;
-    job j = {t, batch, {&t->train, t->options.codec, &t->recipe.augmentation, net->layers[net->last_layer].tree, net->info.classes},
-             t->iteration + 1, t->recipe.mini_batch * t->recipe.time_steps,
+    job j = {t,
+             batch,
+             {&t->train, t->options.codec, &t->recipe.augmentation,
+              net->layers[net->last_layer].tree, net->info.classes},
+             t->iteration + 1,
+             t->recipe.mini_batch * t->recipe.time_steps,
              .rate = dn_learning_rate(&t->recipe, t->iteration + 1, t->options.seed)};
     dn_pool pool = {0};
     const bool enough = allocate_slots(&j, &pool);
     if (enough)
         dn_team_run(net->info.threads, lead, &j);
     dn_pool_free(&pool);
-    *step = (dn_training_step){j.iteration, (float)(j.cost / t->recipe.batch), .rate = j.rate, .score = NAN};
+    *step = (dn_training_step){j.iteration, (float)(j.cost / t->recipe.batch), .rate = j.rate,
+                               .score = NAN};
     return enough ? dn_failure_status(&j.failure, err) : dn_fail_memory(err, "a mini-batch");
 }

@@ -21,16 +21,19 @@ static bool has_loss(const dn_network *net, int index)
     const dn_layer *layer = &net->layers[index];
     if (layer->only_forward || dn_key_flag(layer->section, "noloss"))
         return false;
-    return layer->head || dn_is_layer(layer, "cost") || dn_is_layer(layer, "iseg") || (squashes(layer) && index == net->last_layer);
+    return layer->head || dn_is_layer(layer, "cost") || dn_is_layer(layer, "iseg") ||
+           (squashes(layer) && index == net->last_layer);
 }
 
 static dn_status read_loss(dn_network *net, int index, dn_loss *loss, dn_error *err)
 {
     const dn_layer *layer = &net->layers[index];
-    *loss = (dn_loss){index, layer->head, net->info.dialect, net->info.input, layer->output, .logits = logits_of(layer)};
+    *loss = (dn_loss){index,           layer->head,   net->info.dialect,
+                      net->info.input, layer->output, .logits = logits_of(layer)};
     if (!layer->head) {
         dn_read_value_loss(layer, loss);
-        if (dn_is_layer(layer, "cost") && index && squashes(layer - 1)) /* these pass delta on unchanged */
+        if (dn_is_layer(layer, "cost") && index &&
+            squashes(layer - 1)) /* these pass delta on unchanged */
             loss->logits = logits_of(layer - 1);
         return DN_OK;
     }
@@ -47,17 +50,21 @@ dn_status dn_find_losses(dn_network *net, dn_loss **losses, int *count, dn_error
     for (int i = 0; i < net->info.layer_count; i++) {
         const dn_layer *layer = &net->layers[i];
         if (dn_is_layer(layer, "contrastive") || dn_key_flag(layer->section, "truth"))
-            dn_key_fail(layer->section, "truth", "training with [contrastive] or truth=1 is not supported");
+            dn_key_fail(layer->section, "truth",
+                        "training with [contrastive] or truth=1 is not supported");
         if (!has_loss(net, i))
             continue;
         dn_loss *loss = &(*losses)[(*count)++];
         DN_TRY(read_loss(net, i, loss, err));
-        if (loss->target_floats != (*losses)->target_floats || (loss->head && loss->head->classes != net->info.classes))
-            dn_key_fail(layer->section, "classes", "needs other targets than the network's other losses");
+        if (loss->target_floats != (*losses)->target_floats ||
+            (loss->head && loss->head->classes != net->info.classes))
+            dn_key_fail(layer->section, "classes",
+                        "needs other targets than the network's other losses");
     }
     if (*count == 0)
         dn_key_fail(net->layers[net->info.layer_count - 1].section, NULL,
-                    "is the last layer, but training needs a loss: end the cfg in [softmax], [cost] or a detection head");
+                    "is the last layer, but training needs a loss: end the cfg in [softmax], "
+                    "[cost] or a detection head");
     return dn_cfg_status(&net->cfg, err);
 }
 
@@ -72,7 +79,8 @@ double dn_loss_cost(const dn_loss *loss, const dn_loss_sums *sums)
     if (!loss->head || loss->head->kind != DN_HEAD_YOLO || loss->yolo.plain_cost)
         return sums->cost + sums->box_squares;
     const double overlap = loss->yolo.box_loss == DN_GIOU ? sums->giou : sums->iou;
-    return loss->yolo.object_weight * sums->cost + (sums->count ? loss->yolo.box_weight * (1 - overlap / sums->count) : 0);
+    return loss->yolo.object_weight * sums->cost +
+           (sums->count ? loss->yolo.box_weight * (1 - overlap / sums->count) : 0);
 }
 
 void dn_note_assignment(dn_loss_sums *sums, float iou, float true_class, float objectness)

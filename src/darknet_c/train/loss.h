@@ -1,5 +1,5 @@
-/* Losses. Each gives delta, the negative gradient, as Darknet defines it: often not the gradient of the
- * cost that it reports. They run on the host, an image at a time. */
+/* Losses. Each gives delta, the negative gradient, as Darknet defines it: often not the gradient of
+ * the cost that it reports. They run on the host, an image at a time. */
 #pragma once
 
 #include "formats/labels.h"
@@ -18,7 +18,7 @@ typedef struct {
 
 /* Sums over images; those from `iou` on are over the `count` assigned predictions. */
 typedef struct {
-    double cost;       /* all but the two below */
+    double cost; /* all but the two below */
     double box_squares;
     double objectness; /* of all `predictions` */
     double predictions, all_classes;
@@ -31,7 +31,8 @@ typedef struct {
     const float *anchors; /* all pairs, in pixels */
     const int *mask;
     int anchor_count;
-    float ignore_thresh, truth_thresh, iou_thresh, box_weight, object_weight, class_weight, uncertainty_weight;
+    float ignore_thresh, truth_thresh, iou_thresh, box_weight, object_weight, class_weight,
+        uncertainty_weight;
     float max_delta, smoothing, delta_scale;
     dn_overlap_kind box_loss, assignment_overlap;
     bool smooth_objectness, focal, plain_cost;
@@ -53,15 +54,15 @@ typedef struct dn_loss {
     int layer;
     const dn_head *head;
     dn_dialect dialect;
-    dn_shape input;       /* of the network */
-    dn_value output;      /* that it compares with the target */
-    dn_value logits;      /* that delta goes to */
+    dn_shape input;        /* of the network */
+    dn_value output;       /* that it compares with the target */
+    dn_value logits;       /* that delta goes to */
     int64_t target_floats; /* 0 for a head */
-    const int *map;       /* from labels' classes to the head's */
+    const int *map;        /* from labels' classes to the head's */
     int map_count;
     /* Adds to `delta`, which a head finds zeroed. `seen` counts training images. */
-    void (*apply)(const struct dn_loss *loss, const dn_tensor *output, const dn_target *target, uint64_t seen,
-                  const dn_tensor *delta, dn_loss_sums *sums);
+    void (*apply)(const struct dn_loss *loss, const dn_tensor *output, const dn_target *target,
+                  uint64_t seen, const dn_tensor *delta, dn_loss_sums *sums);
     union {
         dn_yolo_loss yolo;
         dn_region_loss region; /* also of [detection] */

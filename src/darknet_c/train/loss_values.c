@@ -12,7 +12,9 @@ static float compare(const dn_cost_loss *c, float t, float o, double *cost)
     const float d = t - o, sign = d > 0 ? 1 : -1, weight = c->type == SEG && t == 0 ? c->noobj : 1;
     switch (c->type) {
     case CROSS_ENTROPY: *cost -= t ? logf(fmaxf(o, FLT_MIN)) : 0; return d;
-    case BINARY_CROSS_ENTROPY: *cost -= t * logf(o + 1e-7f) + (1 - t) * logf(1 - o + 1e-7f); return d;
+    case BINARY_CROSS_ENTROPY:
+        *cost -= t * logf(o + 1e-7f) + (1 - t) * logf(1 - o + 1e-7f);
+        return d;
     case SMOOTH: *cost += fabsf(d) < 1 ? d * d : 2 * fabsf(d) - 1; return fabsf(d) < 1 ? d : sign;
     case L1: *cost += fabsf(d); return sign;
     case WGAN: *cost += t ? -o : o; return t > 0 ? 1 : -1;
@@ -20,8 +22,8 @@ static float compare(const dn_cost_loss *c, float t, float o, double *cost)
     }
 }
 
-static void apply_values(const dn_loss *loss, const dn_tensor *output, const dn_target *target, uint64_t seen,
-                         const dn_tensor *delta, dn_loss_sums *sums)
+static void apply_values(const dn_loss *loss, const dn_tensor *output, const dn_target *target,
+                         uint64_t seen, const dn_tensor *delta, dn_loss_sums *sums)
 {
     (void)seen;
     const dn_cost_loss *c = &loss->cost;
@@ -36,7 +38,8 @@ static void apply_values(const dn_loss *loss, const dn_tensor *output, const dn_
 }
 
 /* Pulls each instance's embeddings towards their own mean and away from the others'. */
-static void separate_instances(const dn_tensor *output, const dn_tensor *delta, const float *instances, int count, int channel)
+static void separate_instances(const dn_tensor *output, const dn_tensor *delta,
+                               const float *instances, int count, int channel)
 {
     const int area = output->h * output->w;
     float means[DN_MAX_INSTANCES];
@@ -60,8 +63,8 @@ static void separate_instances(const dn_tensor *output, const dn_tensor *delta, 
 }
 
 /* The instances end at the first with a negative class. */
-static void apply_instances(const dn_loss *loss, const dn_tensor *output, const dn_target *target, uint64_t seen,
-                            const dn_tensor *delta, dn_loss_sums *sums)
+static void apply_instances(const dn_loss *loss, const dn_tensor *output, const dn_target *target,
+                            uint64_t seen, const dn_tensor *delta, dn_loss_sums *sums)
 {
     (void)seen;
     const int area = output->h * output->w, classes = loss->instance_classes;
@@ -69,7 +72,9 @@ static void apply_instances(const dn_loss *loss, const dn_tensor *output, const 
         for (int k = 0; k < classes; k++)
             dn_pixel(delta, 0, p)[k] = -dn_pixel(output, 0, p)[k];
     int count = 0;
-    for (const float *instance = target->values; count < DN_MAX_INSTANCES && *instance >= 0 && *instance < (float)classes; instance += area + 1, count++)
+    for (const float *instance = target->values;
+         count < DN_MAX_INSTANCES && *instance >= 0 && *instance < (float)classes;
+         instance += area + 1, count++)
         for (int p = 0, k = (int)*instance; p < area; p++)
             if (instance[1 + p])
                 dn_pixel(delta, 0, p)[k] = instance[1 + p] - dn_pixel(output, 0, p)[k];
@@ -84,13 +89,17 @@ void dn_read_value_loss(const dn_layer *layer, dn_loss *loss)
     loss->apply = apply_values;
     loss->target_floats = dn_shape_size(layer->output->shape);
     if (dn_is_layer(layer, "cost")) {
-        loss->cost = (dn_cost_loss){dn_key_choice(keys, "type", "sse masked smooth L1 seg wgan"), dn_key_float(keys, "scale", 1),
-                                    dn_key_float(keys, "noobj", 1), dn_key_float(keys, "thresh", 0), dn_key_float(keys, "smooth", 0)};
+        loss->cost =
+            (dn_cost_loss){dn_key_choice(keys, "type", "sse masked smooth L1 seg wgan"),
+                           dn_key_float(keys, "scale", 1), dn_key_float(keys, "noobj", 1),
+                           dn_key_float(keys, "thresh", 0), dn_key_float(keys, "smooth", 0)};
     } else if (dn_is_layer(layer, "iseg")) {
         loss->apply = apply_instances;
         loss->instance_classes = dn_key_int(keys, "classes", 20, 1, DN_MAX_COUNT);
-        loss->target_floats = DN_MAX_INSTANCES * (1 + (int64_t)layer->output->shape.h * layer->output->shape.w);
+        loss->target_floats =
+            DN_MAX_INSTANCES * (1 + (int64_t)layer->output->shape.h * layer->output->shape.w);
     } else {
-        loss->cost = (dn_cost_loss){dn_is_layer(layer, "softmax") ? CROSS_ENTROPY : BINARY_CROSS_ENTROPY, .scale = 1};
+        loss->cost = (dn_cost_loss){
+            dn_is_layer(layer, "softmax") ? CROSS_ENTROPY : BINARY_CROSS_ENTROPY, .scale = 1};
     }
 }

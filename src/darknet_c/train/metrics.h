@@ -25,9 +25,10 @@ typedef struct {
     double iou_sum; /* of the true positives */
 } dn_metrics;
 
-/* found[i] has the detections of example i, as fractions of the image and best first. `difficult` may be
- * NULL; its boxes excuse detections in Darknet's protocol. */
-dn_status dn_measure(const dn_dataset *set, const dn_dataset *difficult, const dn_detections *found, int classes,
-                     const dn_metric_options *options, dn_metrics *metrics, dn_error *err);
+/* found[i] has the detections of example i, as fractions of the image and best first. `difficult`
+ * may be NULL; its boxes excuse detections in Darknet's protocol. */
+dn_status dn_measure(const dn_dataset *set, const dn_dataset *difficult, const dn_detections *found,
+                     int classes, const dn_metric_options *options, dn_metrics *metrics,
+                     dn_error *err);
 
 dn_box dn_detection_box(const dn_detections *found, int index);

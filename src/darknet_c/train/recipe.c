@@ -5,9 +5,14 @@
 
 enum { CONSTANT, STEP, STEPS, EXP, POLY, SIGMOID, RANDOM, SGDR };
 
-static const char *const UNSUPPORTED_KEYS[] = {
-    "adversarial_lr", "attention", "unsupervised", "contrastive", "weights_reject_freq", "equidistant_point",
-    "badlabels_rejection_percentage", "num_sigmas_reject_badlabels"};
+static const char *const UNSUPPORTED_KEYS[] = {"adversarial_lr",
+                                               "attention",
+                                               "unsupervised",
+                                               "contrastive",
+                                               "weights_reject_freq",
+                                               "equidistant_point",
+                                               "badlabels_rejection_percentage",
+                                               "num_sigmas_reject_badlabels"};
 
 static int key_count(const dn_section *keys, const char *key, int fallback, int low)
 {
@@ -16,25 +21,28 @@ static int key_count(const dn_section *keys, const char *key, int fallback, int 
 
 static dn_schedule read_schedule(const dn_section *keys, int max_batches)
 {
-    dn_schedule s = {.policy = dn_key_choice(keys, "policy", "constant step steps exp poly sigmoid random sgdr"),
-                     .rate = dn_key_float(keys, "learning_rate", 0.001f),
-                     .power = dn_key_float(keys, "power", 4),
-                     .scale = dn_key_float(keys, "scale", 1),
-                     .gamma = dn_key_float(keys, "gamma", 1),
-                     .lowest = dn_key_float(keys, "learning_rate_min", 1e-5f),
-                     .burn_in = key_count(keys, "burn_in", 0, 0),
-                     .step = key_count(keys, "step", 1, 1),
-                     .cycle = key_count(keys, "sgdr_cycle", dn_max(max_batches, 1), 1),
-                     .cycle_growth = key_count(keys, "sgdr_mult", 2, 1)};
+    dn_schedule s = {
+        .policy = dn_key_choice(keys, "policy", "constant step steps exp poly sigmoid random sgdr"),
+        .rate = dn_key_float(keys, "learning_rate", 0.001f),
+        .power = dn_key_float(keys, "power", 4),
+        .scale = dn_key_float(keys, "scale", 1),
+        .gamma = dn_key_float(keys, "gamma", 1),
+        .lowest = dn_key_float(keys, "learning_rate_min", 1e-5f),
+        .burn_in = key_count(keys, "burn_in", 0, 0),
+        .step = key_count(keys, "step", 1, 1),
+        .cycle = key_count(keys, "sgdr_cycle", dn_max(max_batches, 1), 1),
+        .cycle_growth = key_count(keys, "sgdr_mult", 2, 1)};
     s.step_count = s.policy == STEPS ? dn_key_ints(keys, "steps", &s.steps) : 0;
-    if (s.policy == STEPS && (!s.step_count || dn_key_floats(keys, "scales", &s.scales) < s.step_count))
+    if (s.policy == STEPS &&
+        (!s.step_count || dn_key_floats(keys, "scales", &s.scales) < s.step_count))
         dn_key_fail(keys, "policy", "policy=steps needs steps, and as many scales");
     if (s.policy == POLY && !max_batches)
         dn_key_fail(keys, "policy", "policy=poly needs max_batches");
     return s;
 }
 
-static float key_within(const dn_section *keys, const char *key, float fallback, float low, float high)
+static float key_within(const dn_section *keys, const char *key, float fallback, float low,
+                        float high)
 {
     const float value = dn_key_float(keys, key, fallback);
     if (value < low || value > high)
@@ -42,33 +50,45 @@ static float key_within(const dn_section *keys, const char *key, float fallback,
     return value;
 }
 
-static dn_augmentation read_augmentation(const dn_network *net, const dn_section *keys, const dn_layer *last)
+static dn_augmentation read_augmentation(const dn_network *net, const dn_section *keys,
+                                         const dn_layer *last)
 {
     const int width = net->info.input.w;
     const bool alexeyab = net->info.dialect == DN_DIALECT_ALEXEYAB;
-    dn_augmentation a = {.dialect = net->info.dialect,
-                         .hue = key_within(keys, "hue", 0, 0, 1),
-                         .saturation = key_within(keys, "saturation", 1, 0.01f, 100),
-                         .exposure = key_within(keys, "exposure", 1, 0.01f, 100),
-                         .flip = key_count(keys, "flip", 1, 0),
-                         .mixup = dn_key_flag(keys, "mixup"),
-                         .cutmix = dn_key_flag(keys, "cutmix"),
-                         .mosaic = dn_key_flag(keys, "mosaic"),
-                         .mosaic_bound = dn_key_flag(keys, "mosaic_bound"),
-                         .blur = dn_key_int(keys, "blur", 0, 0, 99),
-                         .noise = dn_min(key_count(keys, "gaussian_noise", 0, 0), 127),
-                         .letterbox = net->info.fit == DN_FIT_LETTERBOX,
-                         .most_frame_step = dn_key_flag(keys, "track") ? key_count(keys, "augment_speed", 2, 1) : 0,
-                         .angle = dn_key_float(keys, "angle", 0),
-                         .aspect = key_within(keys, "aspect", 1, 0.01f, 100),
-                         .smoothing = key_within(keys, "label_smooth_eps", 0, 0, 1)};
-    a.min_crop = key_within(keys, "min_ratio", (float)dn_key_int(keys, "min_crop", width, 1, DN_MAX_SIDE) / (float)width, 1e-5f, DN_MAX_SIDE);
-    a.max_crop = key_within(keys, "max_ratio", (float)dn_key_int(keys, "max_crop", 2 * width, 1, 2 * DN_MAX_SIDE) / (float)width, 1e-5f, DN_MAX_SIDE);
+    dn_augmentation a = {
+        .dialect = net->info.dialect,
+        .hue = key_within(keys, "hue", 0, 0, 1),
+        .saturation = key_within(keys, "saturation", 1, 0.01f, 100),
+        .exposure = key_within(keys, "exposure", 1, 0.01f, 100),
+        .flip = key_count(keys, "flip", 1, 0),
+        .mixup = dn_key_flag(keys, "mixup"),
+        .cutmix = dn_key_flag(keys, "cutmix"),
+        .mosaic = dn_key_flag(keys, "mosaic"),
+        .mosaic_bound = dn_key_flag(keys, "mosaic_bound"),
+        .blur = dn_key_int(keys, "blur", 0, 0, 99),
+        .noise = dn_min(key_count(keys, "gaussian_noise", 0, 0), 127),
+        .letterbox = net->info.fit == DN_FIT_LETTERBOX,
+        .most_frame_step = dn_key_flag(keys, "track") ? key_count(keys, "augment_speed", 2, 1) : 0,
+        .angle = dn_key_float(keys, "angle", 0),
+        .aspect = key_within(keys, "aspect", 1, 0.01f, 100),
+        .smoothing = key_within(keys, "label_smooth_eps", 0, 0, 1)};
+    a.min_crop =
+        key_within(keys, "min_ratio",
+                   (float)dn_key_int(keys, "min_crop", width, 1, DN_MAX_SIDE) / (float)width, 1e-5f,
+                   DN_MAX_SIDE);
+    a.max_crop = key_within(keys, "max_ratio",
+                            (float)dn_key_int(keys, "max_crop", 2 * width, 1, 2 * DN_MAX_SIDE) /
+                                (float)width,
+                            1e-5f, DN_MAX_SIDE);
     if (last->head) {
         a.crops = alexeyab || !a.letterbox;
         a.jitter = key_within(last->section, "jitter", 0.2f, 0, 0.9f);
         a.resize = key_within(last->section, "resize", 1, 0.1f, 10);
-        a.most_boxes = key_count(last->section, "max", alexeyab ? 200 : last->head->kind == DN_HEAD_REGION ? 30 : 90, 1);
+        a.most_boxes = key_count(last->section, "max",
+                                 alexeyab                             ? 200
+                                 : last->head->kind == DN_HEAD_REGION ? 30
+                                                                      : 90,
+                                 1);
     }
     return a;
 }
@@ -82,7 +102,8 @@ dn_status dn_read_recipe(dn_network *net, dn_recipe *recipe, dn_error *err)
                           .subdivisions = dn_key_int(keys, "subdivisions", 1, 1, batch),
                           .max_batches = key_count(keys, "max_batches", 0, 0),
                           .augmentation = read_augmentation(net, keys, last),
-                          .random_size = key_within(last->head ? last->section : keys, "random", 0, 0, 10),
+                          .random_size =
+                              key_within(last->head ? last->section : keys, "random", 0, 0, 10),
                           .size_step = dn_key_int(keys, "resize_step", 32, 1, DN_MAX_WINDOW),
                           .norm_momentum = net->info.dialect == DN_DIALECT_ALEXEYAB ? 0.1f : 0.01f};
     recipe->mini_batch = batch / recipe->subdivisions;
@@ -90,7 +111,8 @@ dn_status dn_read_recipe(dn_network *net, dn_recipe *recipe, dn_error *err)
     recipe->schedule = read_schedule(keys, recipe->max_batches);
     for (int i = 0; i < DN_COUNT(UNSUPPORTED_KEYS); i++)
         if (dn_key_float(keys, UNSUPPORTED_KEYS[i], 0))
-            dn_key_fail(keys, UNSUPPORTED_KEYS[i], "training with %s is not supported", UNSUPPORTED_KEYS[i]);
+            dn_key_fail(keys, UNSUPPORTED_KEYS[i], "training with %s is not supported",
+                        UNSUPPORTED_KEYS[i]);
     return dn_cfg_status(&net->cfg, err);
 }
 
@@ -128,7 +150,8 @@ float dn_learning_rate(const dn_recipe *recipe, int iteration, uint64_t seed)
     return (float)scheduled_rate(recipe, iteration, seed);
 }
 
-dn_shape dn_training_size(const dn_recipe *recipe, const dn_network *net, int iteration, uint64_t seed)
+dn_shape dn_training_size(const dn_recipe *recipe, const dn_network *net, int iteration,
+                          uint64_t seed)
 {
     const dn_shape own = net->info.input;
     if (!recipe->random_size)
@@ -136,12 +159,16 @@ dn_shape dn_training_size(const dn_recipe *recipe, const dn_network *net, int it
     const int period = net->info.is_detector ? 10 : 40, first = (iteration - 1) / period * period;
     dn_random random = dn_run_random(seed, DN_FOR_SIZES, (uint64_t)first);
     if (!net->info.is_detector || net->info.dialect == DN_DIALECT_ORIGINAL) {
-        const int side = !net->info.is_detector ? dn_random_int(&random, 4, 14)
-                         : first + 200 > recipe->max_batches ? 19 : dn_random_int(&random, 10, 19);
+        const int side = !net->info.is_detector              ? dn_random_int(&random, 4, 14)
+                         : first + 200 > recipe->max_batches ? 19
+                                                             : dn_random_int(&random, 10, 19);
         return (dn_shape){own.c, 32 * side, 32 * side};
     }
-    const float most = recipe->random_size == 1 ? 1.4f : recipe->random_size, step = (float)recipe->size_step;
-    const float factor = first == 0 || first > recipe->max_batches - 100 ? most : dn_random_factor(&random, most);
-    const dn_shape size = {own.c, (int)(step * roundf(factor * (float)own.h / step + 1)), (int)(step * roundf(factor * (float)own.w / step + 1))};
+    const float most = recipe->random_size == 1 ? 1.4f : recipe->random_size,
+                step = (float)recipe->size_step;
+    const float factor =
+        first == 0 || first > recipe->max_batches - 100 ? most : dn_random_factor(&random, most);
+    const dn_shape size = {own.c, (int)(step * roundf(factor * (float)own.h / step + 1)),
+                           (int)(step * roundf(factor * (float)own.w / step + 1))};
     return factor < 1 && (size.h > own.h || size.w > own.w) ? own : size;
 }

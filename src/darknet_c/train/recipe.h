@@ -19,8 +19,8 @@ typedef struct {
     int blur, noise;
     /* Detectors */
     float jitter, resize;
-    bool letterbox;   /* pad the image to the input's proportions */
-    bool crops;       /* AlexeyAB's way and YOLOv1's, not the original's pasting on grey */
+    bool letterbox; /* pad the image to the input's proportions */
+    bool crops;     /* AlexeyAB's way and YOLOv1's, not the original's pasting on grey */
     int most_boxes, most_frame_step;
     /* Classifiers; crops are relative to the input's width */
     float angle, aspect, min_crop, max_crop, smoothing;
@@ -28,7 +28,7 @@ typedef struct {
 
 typedef struct {
     int mini_batch, time_steps, subdivisions;
-    int batch; /* the product of those three */
+    int batch;       /* the product of those three */
     int max_batches; /* 0 for no end */
     dn_schedule schedule;
     dn_augmentation augmentation;
@@ -41,7 +41,8 @@ dn_status dn_read_recipe(dn_network *net, dn_recipe *recipe, dn_error *err);
 
 /* Iterations count from 1. */
 float dn_learning_rate(const dn_recipe *recipe, int iteration, uint64_t seed);
-dn_shape dn_training_size(const dn_recipe *recipe, const dn_network *net, int iteration, uint64_t seed);
+dn_shape dn_training_size(const dn_recipe *recipe, const dn_network *net, int iteration,
+                          uint64_t seed);
 
 /* Everything random in a run comes from the seed, one of these and a position. */
 typedef enum { DN_FOR_SAMPLES, DN_FOR_PASSES, DN_FOR_SIZES, DN_FOR_RATES } dn_purpose;

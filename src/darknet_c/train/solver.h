@@ -5,11 +5,13 @@
 
 typedef struct dn_solver dn_solver;
 
-/* One stretch of one parameter. `delta` is the negative gradient summed over the batch, less decay. */
+/* One stretch of one parameter. `delta` is the negative gradient summed over the batch, less decay.
+ */
 typedef struct {
     const char *name;
     int slots; /* arrays of its own, each as long as the parameters */
-    void (*update)(const dn_solver *solver, float rate, int count, float *values, const float *delta, float *const *slots);
+    void (*update)(const dn_solver *solver, float rate, int count, float *values,
+                   const float *delta, float *const *slots);
 } dn_update_rule;
 
 /* What a layer's keys say of its updates. */
@@ -25,15 +27,18 @@ struct dn_solver {
     int batch, iteration;
     dn_layer_training *layers;
     dn_buffer *gradients;
-    dn_buffer *state; /* the rule's slots, then the moving average of the parameters if there is one */
+    dn_buffer
+        *state; /* the rule's slots, then the moving average of the parameters if there is one */
 };
 
 /* Gives the network's parameters their gradients. Free the solver even after a failure. */
-dn_status dn_solver_create(dn_network *net, const dn_recipe *recipe, dn_solver *solver, dn_error *err);
+dn_status dn_solver_create(dn_network *net, const dn_recipe *recipe, dn_solver *solver,
+                           dn_error *err);
 void dn_solver_free(dn_solver *solver);
 
 /* How many of the first layers `stopbackward` freezes in this iteration. */
 int dn_frozen_layers(const dn_solver *solver, const dn_network *net, int iteration);
 
 /* Updates the parameters and zeroes their gradients. Gives whether all are still finite. */
-bool dn_solver_update(dn_solver *solver, dn_network *net, const dn_recipe *recipe, int iteration, float rate, dn_team *team);
+bool dn_solver_update(dn_solver *solver, dn_network *net, const dn_recipe *recipe, int iteration,
+                      float rate, dn_team *team);

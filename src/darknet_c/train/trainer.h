@@ -19,7 +19,7 @@ typedef struct {
     const char *backup;  /* in place of the .data file's; without either, nothing is saved */
     dn_resumption resumption;
     uint64_t seed;
-    int max_batches;     /* in place of the cfg's, if not 0; the schedule stays the cfg's */
+    int max_batches;       /* in place of the cfg's, if not 0; the schedule stays the cfg's */
     float validate_epochs; /* how often to score the `valid` list; 0 for never */
     const dn_codec *codec;
     dn_listener listener;
@@ -34,10 +34,11 @@ typedef struct {
     float score; /* mAP at IoU 0.5, or top-1 accuracy; NaN if it was not measured */
 } dn_training_step;
 
-/* The caller's own batch, in mini-batches and within those by time step. Either `values` or `boxes` is set. */
+/* The caller's own batch, in mini-batches and within those by time step. Either `values` or `boxes`
+ * is set. */
 typedef struct {
-    const float *images; /* [batch][c][h][w] */
-    const float *values; /* [batch][the losses' target_floats] */
+    const float *images;     /* [batch][c][h][w] */
+    const float *values;     /* [batch][the losses' target_floats] */
     const float (*boxes)[6]; /* image, class, x, y, w, h */
     int box_count;
 } dn_batch;
@@ -66,10 +67,12 @@ typedef struct {
     bool owns_backup; /* no other run's files are in the way */
 } dn_trainer;
 
-dn_status dn_trainer_create(const char *cfg, const dn_training_options *options, dn_trainer **trainer, dn_error *err);
+dn_status dn_trainer_create(const char *cfg, const dn_training_options *options,
+                            dn_trainer **trainer, dn_error *err);
 void dn_trainer_free(dn_trainer *trainer);
 
-/* One iteration, on the data set if `batch` is NULL, then any validation and checkpoint that is due. */
+/* One iteration, on the data set if `batch` is NULL, then any validation and checkpoint that is
+ * due. */
 dn_status dn_trainer_step(dn_trainer *trainer, const dn_batch *batch, dn_error *err);
 
 /* Whether the last iteration was validated, and no earlier one scored higher. */
@@ -82,7 +85,8 @@ dn_status dn_trainer_snapshot(const dn_trainer *trainer, dn_network **net, dn_er
 dn_status dn_trainer_resize(dn_trainer *trainer, dn_shape size, dn_error *err);
 
 /* iteration.c: the mini-batches and the update. */
-dn_status dn_run_iteration(dn_trainer *trainer, const dn_batch *batch, dn_training_step *step, dn_error *err);
+dn_status dn_run_iteration(dn_trainer *trainer, const dn_batch *batch, dn_training_step *step,
+                           dn_error *err);
 
 /* ---- checkpoint.c ---- */
 
@@ -99,3 +103,9 @@ dn_status dn_load_checkpoint(dn_trainer *trainer, const char *weights, dn_error 
 
 /* earlier_run.c: keeps whatever files a run with this stem has left, in a folder of their own. */
 dn_status dn_keep_earlier_run(const char *stem, const dn_listener *listener, dn_error *err);
+
+/* starting_weights.c: loads what a training can start from, and tells what that was: the whole
+ * model, a backbone, or a model of the same cfg for another number of classes, without the filters
+ * that score them. */
+dn_status dn_load_starting_weights(dn_network *net, const char *path, const dn_listener *listener,
+                                   dn_error *err);

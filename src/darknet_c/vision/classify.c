@@ -22,31 +22,36 @@ void dn_rank_classes(const dn_network *net, float *scores, dn_prediction *best)
     qsort(best, (size_t)net->info.classes, sizeof *best, compare_predictions);
 }
 
-dn_status dn_add_class_scores(dn_network *net, const dn_image *image, dn_placement placement, dn_state *state, int threads,
-                              float *scores, dn_error *err)
+dn_status dn_add_class_scores(dn_network *net, const dn_image *image, dn_placement placement,
+                              dn_state *state, int threads, float *scores, dn_error *err)
 {
     dn_outputs outputs;
-    DN_TRY(dn_run_pass(net, &(dn_forward_request){.batch = 1, .state = state, .threads = threads}, image, placement, &outputs, err));
+    DN_TRY(dn_run_pass(net, &(dn_forward_request){.batch = 1, .state = state, .threads = threads},
+                       image, placement, &outputs, err));
     for (int k = 0; k < net->info.classes; k++)
         scores[k] += outputs.tensors->data[dn_planar_offset(outputs.tensors, k)];
     dn_outputs_free(&outputs);
     return DN_OK;
 }
 
-dn_status dn_network_classify(dn_network *net, const dn_image *image, dn_state *state, int top, dn_prediction *best,
-                              dn_error *err)
+dn_status dn_network_classify(dn_network *net, const dn_image *image, dn_state *state, int top,
+                              dn_prediction *best, dn_error *err)
 {
     const int classes = net->info.classes;
     if (net->info.is_detector)
-        return dn_fail(err, DN_ERROR_ARGUMENT, "%s is a detector, not a classifier; use detect", net->cfg.path);
+        return dn_fail(err, DN_ERROR_ARGUMENT, "%s is a detector, not a classifier; use detect",
+                       net->cfg.path);
     if (top < 1 || top > classes)
         return dn_fail(err, DN_ERROR_ARGUMENT, "top must be from 1 to %d, not %d", classes, top);
     DN_TRY(dn_check_image(image, net->info.input.c, err));
 
-    const dn_placement placement = dn_place_image(image->width, image->height, net->info.input, net->info.fit);
+    const dn_placement placement =
+        dn_place_image(image->width, image->height, net->info.input, net->info.fit);
     float *scores = calloc((size_t)classes, sizeof *scores);
     dn_prediction *all = malloc(sizeof *all * (size_t)classes);
-    const dn_status status = scores && all ? dn_add_class_scores(net, image, placement, state, 0, scores, err) : dn_fail_memory(err, "the scores");
+    const dn_status status = scores && all
+                                 ? dn_add_class_scores(net, image, placement, state, 0, scores, err)
+                                 : dn_fail_memory(err, "the scores");
     if (status == DN_OK) {
         dn_rank_classes(net, scores, all);
         memcpy(best, all, sizeof *best * (size_t)top);

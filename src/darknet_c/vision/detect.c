@@ -9,11 +9,12 @@
 #include "vision/nms.h"
 
 static dn_status run_on_image(dn_network *net, const dn_image *image, dn_state *state, int threads,
-                          dn_placement *placement, dn_outputs *outputs, dn_error *err)
+                              dn_placement *placement, dn_outputs *outputs, dn_error *err)
 {
     DN_TRY(dn_check_image(image, net->info.input.c, err));
     *placement = dn_place_image(image->width, image->height, net->info.input, net->info.fit);
-    return dn_run_pass(net, &(dn_forward_request){.batch = 1, .state = state, .threads = threads}, image, *placement, outputs, err);
+    return dn_run_pass(net, &(dn_forward_request){.batch = 1, .state = state, .threads = threads},
+                       image, *placement, outputs, err);
 }
 
 bool dn_read_boxes(const dn_network *net, const dn_outputs *outputs, dn_box_reader *reader)
@@ -46,7 +47,9 @@ typedef struct {
 
 static void append(collector *c, box_list *list, dn_ranked_box item)
 {
-    dn_ranked_box *items = list->count < INT32_MAX ? dn_pool_grow(&c->pool, list->items, (size_t)list->count, sizeof item) : NULL;
+    dn_ranked_box *items = list->count < INT32_MAX ? dn_pool_grow(&c->pool, list->items,
+                                                                  (size_t)list->count, sizeof item)
+                                                   : NULL;
     if (items)
         (list->items = items)[list->count++] = item;
     c->out_of_memory |= !items;
@@ -105,8 +108,8 @@ static dn_status create_detections(int count, dn_detections *found, dn_error *er
     return DN_OK;
 }
 
-static dn_status report(dn_ranked_box *boxes, int count, const dn_image *image, bool clip, dn_detections *found,
-                        dn_error *err)
+static dn_status report(dn_ranked_box *boxes, int count, const dn_image *image, bool clip,
+                        dn_detections *found, dn_error *err)
 {
     DN_TRY(create_detections(count, found, err));
     if (count)
@@ -115,7 +118,8 @@ static dn_status report(dn_ranked_box *boxes, int count, const dn_image *image, 
         const dn_box b = boxes[i].box;
         const float edges[] = {b.x - b.w / 2, b.y - b.h / 2, b.x + b.w / 2, b.y + b.h / 2};
         for (int k = 0; k < 4; k++)
-            found->boxes[i][k] = (clip ? fminf(fmaxf(edges[k], 0), 1) : edges[k]) * (float)(k % 2 ? image->height : image->width);
+            found->boxes[i][k] = (clip ? fminf(fmaxf(edges[k], 0), 1) : edges[k]) *
+                                 (float)(k % 2 ? image->height : image->width);
         found->scores[i] = boxes[i].score;
         found->class_ids[i] = boxes[i].group;
     }
@@ -123,7 +127,8 @@ static dn_status report(dn_ranked_box *boxes, int count, const dn_image *image, 
 }
 
 /* A box of the mirror image lies in the mirrored cell, at the mirrored offset. */
-static void average_with_mirror(const dn_head *head, const dn_tensor *own, const dn_tensor *mirrored)
+static void average_with_mirror(const dn_head *head, const dn_tensor *own,
+                                const dn_tensor *mirrored)
 {
     for (int p = 0; p < own->h * own->w; p++) {
         float *to = dn_pixel(own, 0, p);
@@ -133,16 +138,19 @@ static void average_with_mirror(const dn_head *head, const dn_tensor *own, const
     }
 }
 
-static dn_status add_mirror_image(dn_network *net, const dn_image *image, int threads, const dn_outputs *outputs, dn_error *err)
+static dn_status add_mirror_image(dn_network *net, const dn_image *image, int threads,
+                                  const dn_outputs *outputs, dn_error *err)
 {
     for (int i = 0; i < net->head_count; i++)
         if (!net->layers[net->heads[i]].head->entries || net->layers[net->heads[i]].head->corner)
-            return dn_fail(err, DN_ERROR_ARGUMENT, "the heads of %s cannot be averaged with a mirror image", net->cfg.path);
+            return dn_fail(err, DN_ERROR_ARGUMENT,
+                           "the heads of %s cannot be averaged with a mirror image", net->cfg.path);
     const dn_image mirror = dn_image_upright(*image, DN_MIRRORED);
     dn_outputs mirrored;
     DN_TRY(run_on_image(net, &mirror, NULL, threads, &(dn_placement){0}, &mirrored, err));
     for (int i = 0; i < net->head_count; i++)
-        average_with_mirror(net->layers[net->heads[i]].head, &outputs->tensors[i], &mirrored.tensors[i]);
+        average_with_mirror(net->layers[net->heads[i]].head, &outputs->tensors[i],
+                            &mirrored.tensors[i]);
     dn_outputs_free(&mirrored);
     return DN_OK;
 }
@@ -165,23 +173,30 @@ dn_status dn_network_detect(dn_network *net, const dn_image *image, const dn_det
     *found = (dn_detections){0};
     const dn_detect_options options = given ? *given : dn_detect_defaults();
     if (!net->info.is_detector)
-        return dn_fail(err, DN_ERROR_ARGUMENT, "%s has no [yolo], [region] or [detection] layer, so it finds no "
-                       "boxes; use classify", net->cfg.path);
+        return dn_fail(err, DN_ERROR_ARGUMENT,
+                       "%s has no [yolo], [region] or [detection] layer, so it finds no "
+                       "boxes; use classify",
+                       net->cfg.path);
     DN_TRY(check_fraction("the threshold", options.threshold, err));
     DN_TRY(check_fraction("the NMS threshold", options.nms, err));
     DN_TRY(check_fraction("the tree threshold", options.tree_threshold, err));
 
-    collector c = {{collect, options.threshold, options.tree_threshold, options.map, .map_count = dn_min(options.map_count, DN_MAX_MAP)}, .net = net};
+    collector c = {{collect, options.threshold, options.tree_threshold, options.map,
+                    .map_count = dn_min(options.map_count, DN_MAX_MAP)},
+                   .net = net};
     dn_outputs outputs;
     DN_TRY(run_on_image(net, image, options.state, options.threads, &c.placement, &outputs, err));
-    if (options.mirrored_too && add_mirror_image(net, image, options.threads, &outputs, err) != DN_OK) {
+    if (options.mirrored_too &&
+        add_mirror_image(net, image, options.threads, &outputs, err) != DN_OK) {
         dn_outputs_free(&outputs);
         return err->status;
     }
-    const int count = dn_read_boxes(net, &outputs, &c.reader) && !c.out_of_memory ? suppress(&c, &options) : -1;
+    const int count =
+        dn_read_boxes(net, &outputs, &c.reader) && !c.out_of_memory ? suppress(&c, &options) : -1;
     dn_outputs_free(&outputs);
-    const dn_status status = count < 0 ? dn_fail_memory(err, "the detections")
-                                       : report(c.scored.items, count, image, !options.unclipped, found, err);
+    const dn_status status =
+        count < 0 ? dn_fail_memory(err, "the detections")
+                  : report(c.scored.items, count, image, !options.unclipped, found, err);
     dn_pool_free(&c.pool);
     return status;
 }

@@ -27,12 +27,14 @@ static colour class_colour(int class_id, int classes)
     const int stop = dn_clamp((int)position, 0, 4);
     const colour a = ramp[stop], b = ramp[stop + 1];
     const float t = position - (float)stop;
-    return (colour){a.red + t * (b.red - a.red), a.green + t * (b.green - a.green), a.blue + t * (b.blue - a.blue)};
+    return (colour){a.red + t * (b.red - a.red), a.green + t * (b.green - a.green),
+                    a.blue + t * (b.blue - a.blue)};
 }
 
 static void blend(const dn_image *canvas, int x, int y, colour ink, float cover)
 {
-    const float values[] = {canvas->bgr ? ink.blue : ink.red, ink.green, canvas->bgr ? ink.red : ink.blue};
+    const float values[] = {canvas->bgr ? ink.blue : ink.red, ink.green,
+                            canvas->bgr ? ink.red : ink.blue};
     for (int c = 0; c < 3; c++) {
         const float under = cover < 1 ? dn_sample_get(canvas, x, y, c) : 0;
         dn_sample_set(canvas, x, y, c, under + cover * (values[c] - under));
@@ -41,7 +43,8 @@ static void blend(const dn_image *canvas, int x, int y, colour ink, float cover)
 
 static rectangle on_canvas(const dn_image *canvas, rectangle r)
 {
-    return (rectangle){dn_max(r.left, 0), dn_max(r.top, 0), dn_min(r.right, canvas->width), dn_min(r.bottom, canvas->height)};
+    return (rectangle){dn_max(r.left, 0), dn_max(r.top, 0), dn_min(r.right, canvas->width),
+                       dn_min(r.bottom, canvas->height)};
 }
 
 static void fill(const dn_image *canvas, rectangle r, colour ink)
@@ -67,13 +70,17 @@ static const char *next_glyph(const char **text)
 }
 
 /* (left, top) is the glyph's origin and `unit` its scale, in pixels. */
-static void draw_glyph(const dn_image *canvas, const char *glyph, float left, float top, float unit, colour ink)
+static void draw_glyph(const dn_image *canvas, const char *glyph, float left, float top, float unit,
+                       colour ink)
 {
-    const rectangle r = on_canvas(canvas, (rectangle){(int)(left - unit), (int)(top - unit),
-        (int)(left + unit * (float)(dn_glyph_width(glyph) + 1)) + 1, (int)(top + unit * (DN_GLYPH_DEPTH + 1)) + 1});
+    const rectangle r =
+        on_canvas(canvas, (rectangle){(int)(left - unit), (int)(top - unit),
+                                      (int)(left + unit * (float)(dn_glyph_width(glyph) + 1)) + 1,
+                                      (int)(top + unit * (DN_GLYPH_DEPTH + 1)) + 1});
     for (int y = r.top; y < r.bottom; y++)
         for (int x = r.left; x < r.right; x++) {
-            const float distance = dn_glyph_distance(glyph, ((float)x + 0.5f - left) / unit, ((float)y + 0.5f - top) / unit);
+            const float distance = dn_glyph_distance(glyph, ((float)x + 0.5f - left) / unit,
+                                                     ((float)y + 0.5f - top) / unit);
             const float cover = (PEN_RADIUS - distance) * unit + 0.5f;
             if (cover > 0)
                 blend(canvas, x, y, ink, fminf(cover, 1));
@@ -87,7 +94,8 @@ static void draw_label(const dn_image *canvas, rectangle box, const char *text, 
     float length = 2 * MARGIN - LETTER_GAP;
     for (const char *at = text; *at;)
         length += (float)dn_glyph_width(next_glyph(&at)) + LETTER_GAP;
-    const int width = (int)ceilf(length * unit), height = (int)ceilf((DN_GLYPH_DEPTH + 1.6f * MARGIN) * unit);
+    const int width = (int)ceilf(length * unit),
+              height = (int)ceilf((DN_GLYPH_DEPTH + 1.6f * MARGIN) * unit);
     const int left = dn_max(0, dn_min(box.left, canvas->width - width));
     const int top = box.top >= height ? box.top - height : box.top;
     fill(canvas, (rectangle){left, top, left + width, top + height}, paper);
@@ -96,7 +104,8 @@ static void draw_label(const dn_image *canvas, rectangle box, const char *text, 
     float x = (float)left + MARGIN * unit;
     for (const char *at = text; *at;) {
         const char *glyph = next_glyph(&at);
-        draw_glyph(canvas, glyph, x, (float)top + MARGIN * unit, unit, (colour){shade, shade, shade});
+        draw_glyph(canvas, glyph, x, (float)top + MARGIN * unit, unit,
+                   (colour){shade, shade, shade});
         x += ((float)dn_glyph_width(glyph) + LETTER_GAP) * unit;
     }
 }
@@ -114,14 +123,16 @@ static int nearest_edge(float coordinate, int length)
     return (int)(fminf(fmaxf(coordinate, 0), (float)length) + 0.5f);
 }
 
-void dn_draw_detections(const dn_image *canvas, const dn_detections *found, const dn_names *names, int classes)
+void dn_draw_detections(const dn_image *canvas, const dn_detections *found, const dn_names *names,
+                        int classes)
 {
     const int thickness = dn_max(1, (int)(0.006 * canvas->height));
     for (int i = found->count - 1; i >= 0; i--) { /* the best ends up on top */
         const float *edges = found->boxes[i];
         const int id = found->class_ids[i];
-        const rectangle box = {nearest_edge(edges[0], canvas->width), nearest_edge(edges[1], canvas->height),
-                               nearest_edge(edges[2], canvas->width), nearest_edge(edges[3], canvas->height)};
+        const rectangle box = {
+            nearest_edge(edges[0], canvas->width), nearest_edge(edges[1], canvas->height),
+            nearest_edge(edges[2], canvas->width), nearest_edge(edges[3], canvas->height)};
         const colour ink = class_colour(id, dn_max(classes, 1));
         outline(canvas, box, thickness, ink);
 

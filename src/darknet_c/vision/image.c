@@ -12,22 +12,36 @@
 static dn_status check_size(int width, int height, int channels, dn_error *err)
 {
     if (width < 1 || height < 1 || channels < 1)
-        return dn_fail(err, DN_ERROR_IMAGE, "the image is empty: it is %d x %d x %d", width, height, channels);
+        return dn_fail(err, DN_ERROR_IMAGE, "the image is empty: it is %d x %d x %d", width, height,
+                       channels);
     if ((int64_t)width * height > DN_MAX_PIXELS)
-        return dn_fail(err, DN_ERROR_IMAGE, "the image is %d x %d, past the limit of %lld pixels", width, height,
-                       DN_MAX_PIXELS);
+        return dn_fail(err, DN_ERROR_IMAGE, "the image is %d x %d, past the limit of %lld pixels",
+                       width, height, DN_MAX_PIXELS);
     return DN_OK;
 }
 
-dn_status dn_image_create(int width, int height, int channels, dn_sample_type type, dn_image *image, dn_error *err)
+dn_status dn_image_create(int width, int height, int channels, dn_sample_type type, dn_image *image,
+                          dn_error *err)
 {
     *image = (dn_image){0};
     DN_TRY(check_size(width, height, channels, err));
-    const ptrdiff_t sample = type == DN_UINT8 ? 1 : type == DN_UINT16 ? 2 : 4, pixel = sample * channels;
+    const ptrdiff_t sample = type == DN_UINT8    ? 1
+                             : type == DN_UINT16 ? 2
+                                                 : 4,
+                    pixel = sample * channels;
     dn_buffer *buffer = dn_buffer_create((size_t)pixel * width * height);
     if (!buffer)
         return dn_fail_memory(err, "the image");
-    *image = (dn_image){dn_buffer_data(buffer), width, height, channels, pixel * width, pixel, sample, type, false, buffer};
+    *image = (dn_image){dn_buffer_data(buffer),
+                        width,
+                        height,
+                        channels,
+                        pixel * width,
+                        pixel,
+                        sample,
+                        type,
+                        false,
+                        buffer};
     return DN_OK;
 }
 
@@ -39,7 +53,8 @@ void dn_image_free(dn_image *image)
 
 static char *sample_at(const dn_image *image, int x, int y, int channel)
 {
-    return (char *)image->data + y * image->row_step + x * image->pixel_step + channel * image->channel_step;
+    return (char *)image->data + y * image->row_step + x * image->pixel_step +
+           channel * image->channel_step;
 }
 
 float dn_sample_get(const dn_image *image, int x, int y, int channel)
@@ -73,18 +88,21 @@ dn_status dn_image_to_bgr(const dn_image *source, dn_image *copy, dn_error *err)
 {
     *copy = (dn_image){0};
     if (source->channels > 4)
-        return dn_fail(err, DN_ERROR_IMAGE, "an image of %d channels cannot be shown", source->channels);
+        return dn_fail(err, DN_ERROR_IMAGE, "an image of %d channels cannot be shown",
+                       source->channels);
     DN_TRY(dn_image_create(source->width, source->height, 3, DN_UINT8, copy, err));
     copy->bgr = true;
     const dn_image from = *source;
-    const int blue = from.channels < 3 || from.bgr ? 0 : 2, green = from.channels >= 3, red = 2 * green - blue;
+    const int blue = from.channels < 3 || from.bgr ? 0 : 2, green = from.channels >= 3,
+              red = 2 * green - blue;
     uint8_t *to = copy->data;
     for (int y = 0; y < from.height; y++)
         for (int x = 0; x < from.width; x++)
             for (int i = 0; i < 3; i++) {
                 const int c = i == 0 ? blue : i == 1 ? green : red;
-                *to++ = from.type == DN_UINT8 ? *(uint8_t *)sample_at(&from, x, y, c)
-                                              : (uint8_t)quantise(dn_sample_get(&from, x, y, c), 255);
+                *to++ = from.type == DN_UINT8
+                            ? *(uint8_t *)sample_at(&from, x, y, c)
+                            : (uint8_t)quantise(dn_sample_get(&from, x, y, c), 255);
             }
     return DN_OK;
 }
@@ -119,9 +137,11 @@ static dn_status check_float_range(const dn_image *image, dn_error *err)
             for (int c = 0; c < image->channels; c++) {
                 const float value = dn_sample_get(image, x, y, c);
                 if (!(value > -0.5f && value < 2))
-                    return dn_fail(err, DN_ERROR_IMAGE,
-                                   "a float image must have values from 0 to 1, but this has %g; if its "
-                                   "range is 0 to 255, divide it by 255 or convert it to 8 bits", value);
+                    return dn_fail(
+                        err, DN_ERROR_IMAGE,
+                        "a float image must have values from 0 to 1, but this has %g; if its "
+                        "range is 0 to 255, divide it by 255 or convert it to 8 bits",
+                        value);
             }
     return DN_OK;
 }
@@ -130,8 +150,10 @@ dn_status dn_check_image(const dn_image *image, int channels, dn_error *err)
 {
     DN_TRY(check_size(image->width, image->height, image->channels, err));
     if (image->channels != channels && (image->channels > 4 || channels > 4))
-        return dn_fail(err, DN_ERROR_IMAGE, "the image has %d channels, but the network takes %d; an array "
-                       "must be height x width x channels", image->channels, channels);
+        return dn_fail(err, DN_ERROR_IMAGE,
+                       "the image has %d channels, but the network takes %d; an array "
+                       "must be height x width x channels",
+                       image->channels, channels);
     return image->type == DN_FLOAT32 ? check_float_range(image, err) : DN_OK;
 }
 
@@ -153,8 +175,10 @@ dn_placement dn_place_image(int width, int height, dn_shape input, dn_fit fit)
 /* Darknet does not round the margin here, as it does when placing the image. */
 dn_box dn_box_in_image(dn_box box, dn_placement placement, dn_shape input)
 {
-    const float across = (float)input.w / (float)placement.width, down = (float)input.h / (float)placement.height;
-    return (dn_box){(box.x - 0.5f) * across + 0.5f, (box.y - 0.5f) * down + 0.5f, box.w * across, box.h * down};
+    const float across = (float)input.w / (float)placement.width,
+                down = (float)input.h / (float)placement.height;
+    return (dn_box){(box.x - 0.5f) * across + 0.5f, (box.y - 0.5f) * down + 0.5f, box.w * across,
+                    box.h * down};
 }
 
 typedef struct {
@@ -172,7 +196,8 @@ static void resize(dn_team *team, void *context)
     job->succeeded = job->cpu.load_image(job->image, job->placement, job->output, &space);
 }
 
-dn_status dn_resize_image(const dn_image *image, dn_placement placement, const dn_tensor *output, dn_error *err)
+dn_status dn_resize_image(const dn_image *image, dn_placement placement, const dn_tensor *output,
+                          dn_error *err)
 {
     resizing job = {image, placement, .output = output};
     DN_TRY(dn_cpu_backend(&job.cpu, err));
@@ -191,14 +216,16 @@ dn_status dn_image_read(const dn_codec *codec, const char *path, dn_image *image
     return status == DN_OK ? DN_OK : dn_error_prefix(err, "%s: ", path);
 }
 
-dn_status dn_image_write_jpeg(const dn_codec *codec, const dn_image *image, const char *path, dn_error *err)
+dn_status dn_image_write_jpeg(const dn_codec *codec, const dn_image *image, const char *path,
+                              dn_error *err)
 {
     dn_image plain;
     DN_TRY(dn_image_to_bgr(image, &plain, err));
     void *bytes = NULL;
     size_t size;
     dn_status status = codec->encode_jpeg(&plain, &bytes, &size, err);
-    status = status == DN_OK ? dn_write_file(path, bytes, size, err) : dn_error_prefix(err, "%s: ", path);
+    status = status == DN_OK ? dn_write_file(path, bytes, size, err)
+                             : dn_error_prefix(err, "%s: ", path);
     free(bytes);
     dn_image_free(&plain);
     return status;

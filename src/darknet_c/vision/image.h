@@ -13,7 +13,8 @@ dn_placement dn_place_image(int width, int height, dn_shape input, dn_fit fit);
 dn_box dn_box_in_image(dn_box box, dn_placement placement, dn_shape input);
 
 /* Resizes on the CPU, as a network's input is; the tensor must be dense. */
-dn_status dn_resize_image(const dn_image *image, dn_placement placement, const dn_tensor *output, dn_error *err);
+dn_status dn_resize_image(const dn_image *image, dn_placement placement, const dn_tensor *output,
+                          dn_error *err);
 
 /* A view of the image turned upright, from an EXIF orientation of 1 to 8. */
 enum { DN_MIRRORED = 2 };

@@ -33,13 +33,14 @@ static int compare_x(const void *first, const void *second)
 static bool overlaps(dn_box a, dn_box b, float threshold, float distance_power)
 {
     const float iou = dn_box_iou(a, b);
-    return iou > threshold && (distance_power == 0 || iou - powf(dn_box_separation(a, b), distance_power) > threshold);
+    return iou > threshold &&
+           (distance_power == 0 || iou - powf(dn_box_separation(a, b), distance_power) > threshold);
 }
 
-/* Moves the survivors of one group to `kept`. place[rank] is the box's index in `centres`, or -1 once
- * it is suppressed. */
-static int suppress_group(const dn_ranked_box *boxes, int count, float threshold, float distance_power,
-                          centre *centres, int *place, dn_ranked_box *kept)
+/* Moves the survivors of one group to `kept`. place[rank] is the box's index in `centres`, or -1
+ * once it is suppressed. */
+static int suppress_group(const dn_ranked_box *boxes, int count, float threshold,
+                          float distance_power, centre *centres, int *place, dn_ranked_box *kept)
 {
     for (int i = 0; i < count; i++)
         centres[i] = (centre){boxes[i].box.x, boxes[i].box.y, i};
@@ -48,7 +49,8 @@ static int suppress_group(const dn_ranked_box *boxes, int count, float threshold
         place[centres[i].rank] = i;
 
     /* An IoU above t needs centres within this many of either box's widths and heights. */
-    const float reach = threshold > 0 ? 1.001f * (1 - threshold) * fmaxf(1, 0.5f / threshold) : INFINITY;
+    const float reach =
+        threshold > 0 ? 1.001f * (1 - threshold) * fmaxf(1, 0.5f / threshold) : INFINITY;
     int survivors = 0;
     for (int rank = 0; rank < count; rank++) {
         if (place[rank] < 0)
@@ -56,7 +58,8 @@ static int suppress_group(const dn_ranked_box *boxes, int count, float threshold
         const dn_box box = boxes[rank].box;
         const float across = reach * box.w, down = reach * box.h;
         for (int step = -1; step <= 1; step += 2)
-            for (int i = place[rank] + step; i >= 0 && i < count && fabsf(centres[i].x - box.x) <= across; i += step) {
+            for (int i = place[rank] + step;
+                 i >= 0 && i < count && fabsf(centres[i].x - box.x) <= across; i += step) {
                 const int other = centres[i].rank;
                 if (fabsf(centres[i].y - box.y) <= down && other > rank && place[other] >= 0 &&
                     overlaps(box, boxes[other].box, threshold, distance_power))
@@ -79,8 +82,8 @@ int dn_suppress(dn_ranked_box *boxes, int count, float threshold, float distance
         for (int first = 0, end = 0; first < count; first = end) {
             while (end < count && boxes[end].group == boxes[first].group)
                 end++;
-            survivors += suppress_group(boxes + first, end - first, threshold, distance_power, centres, place,
-                                        boxes + survivors);
+            survivors += suppress_group(boxes + first, end - first, threshold, distance_power,
+                                        centres, place, boxes + survivors);
         }
     }
     free(centres);

@@ -14,7 +14,8 @@ typedef struct {
 
 /* Greedy suppression: a box that survives removes the later ones that overlap it by more than
  * `threshold`. Overlap is IoU, less dn_box_separation to `distance_power` unless that is 0.
- * Survivors are left at the front, by group and best first. Gives their number; -1 if memory runs out.
+ * Survivors are left at the front, by group and best first. Gives their number; -1 if memory runs
+ * out.
  */
 int dn_suppress(dn_ranked_box *boxes, int count, float threshold, float distance_power);
 

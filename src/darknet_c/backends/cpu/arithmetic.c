@@ -40,8 +40,8 @@ static void binary_task(void *job, int task, int member)
     const dn_range pixels = dn_items_of(call, dn_pixel_count(call), task);
     for (int p = pixels.first, count; p < pixels.end; p += count) {
         count = dn_min(dn_min(most, pixels.end - p), area - p % area);
-        const dn_source other = b->h * b->w == area ? dn_source_at(b, p)
-                                                    : (dn_source){dn_pixel(b, p / area, 0), 0};
+        const dn_source other =
+            b->h * b->w == area ? dn_source_at(b, p) : (dn_source){dn_pixel(b, p / area, 0), 0};
         const dn_sink sink = dn_sink_at(&whole, p, 0);
         call->kernels->binary(dn_source_at(call->in, p), call->op->node->operator_, other,
                               b->c != call->out->c, count, call->out->c, &sink);
@@ -67,7 +67,8 @@ static dn_squash channel_rule(const dn_node *node, int channel)
 bool dn_prepare_squash(const dn_backend *backend, dn_operation *op, dn_team *team)
 {
     (void)team;
-    const size_t row = dn_round_up((size_t)op->node->shape.c, (size_t)dn_kernels_of(backend)->lanes);
+    const size_t row =
+        dn_round_up((size_t)op->node->shape.c, (size_t)dn_kernels_of(backend)->lanes);
     if (!dn_buffer_reserve(&op->packed, 3 * row * sizeof(float)))
         return false;
     float *table = memset(dn_buffer_data(op->packed), 0, dn_buffer_size(op->packed));

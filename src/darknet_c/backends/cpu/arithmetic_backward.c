@@ -1,9 +1,10 @@
-/* The backward steps of arithmetic.c, and dropout. Only activations are hot; the rest are plain loops
- * over one image each. */
+/* The backward steps of arithmetic.c, and dropout. Only activations are hot; the rest are plain
+ * loops over one image each. */
 #include "backends/cpu/cpu.h"
 #include "base/random.h"
 
-static bool for_each_image(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space, dn_task *task)
+static bool for_each_image(const dn_operation *op, const dn_backflow *flow,
+                           const dn_workspace *space, dn_task *task)
 {
     dn_call call = dn_backward_call(op, flow, space);
     dn_parallel_for(space->team, op->batch, task, &call);
@@ -22,9 +23,10 @@ static void unary_back(void *job, int task, int member)
     const dn_call *call = job;
     const dn_tensor *gradient = &call->flow->gradient;
     const dn_range pixels = dn_items_of(call, dn_pixel_count(call), task);
-    call->kernels->through_activation(&(dn_activation_flow){
-        call->op->node->function, dn_source_at(call->in, pixels.first), dn_pixel(gradient, 0, pixels.first), gradient->pitch,
-        pixels.end - pixels.first, .channels = gradient->c});
+    call->kernels->through_activation(
+        &(dn_activation_flow){call->op->node->function, dn_source_at(call->in, pixels.first),
+                              dn_pixel(gradient, 0, pixels.first), gradient->pitch,
+                              pixels.end - pixels.first, .channels = gradient->c});
 }
 
 bool dn_unary_backward(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space)
@@ -55,7 +57,8 @@ static void binary_back(void *job, int image, int member)
     const dn_range pixels = pixels_of(call, image);
     for (int p = pixels.first; p < pixels.end; p++) {
         const int q = second->h * second->w > 1 ? p : image;
-        const float *a = dn_pixel(call->in, 0, p), *b = dn_pixel(second, 0, q), *g = dn_pixel(&call->flow->gradient, 0, p);
+        const float *a = dn_pixel(call->in, 0, p), *b = dn_pixel(second, 0, q),
+                    *g = dn_pixel(&call->flow->gradient, 0, p);
         for (int c = 0; to[0].data && c < channels; c++)
             dn_pixel(&to[0], 0, p)[c] += g[c] * slope_of(operator_, a[c], b[c * step], false);
         for (int c = 0; to[1].data && c < channels; c++)
@@ -76,8 +79,10 @@ static void squash_back(void *job, int image, int member)
     for (int p = pixels.first; p < pixels.end; p++)
         for (int c = 0; c < call->out->c; c++) {
             const dn_squash rule = call->op->node->squash[c];
-            const float s = rule.scale ? (dn_pixel(call->out, 0, p)[c] - rule.shift) / rule.scale : 0;
-            dn_pixel(&call->flow->gradient, 0, p)[c] *= rule.scale * (rule.logistic ? s * (1 - s) : 1);
+            const float s =
+                rule.scale ? (dn_pixel(call->out, 0, p)[c] - rule.shift) / rule.scale : 0;
+            dn_pixel(&call->flow->gradient, 0, p)[c] *=
+                rule.scale * (rule.logistic ? s * (1 - s) : 1);
         }
 }
 
@@ -93,13 +98,16 @@ static void reduce_back(void *job, int image, int member)
     const dn_reduction r = call->op->node->reduction;
     const dn_range pixels = pixels_of(call, image);
     for (int c = 0; c < r.channels; c++) {
-        const dn_range taps = dn_window_taps((dn_window){r.count, 1, -r.offset, r.step}, c, call->in->c);
+        const dn_range taps =
+            dn_window_taps((dn_window){r.count, 1, -r.offset, r.step}, c, call->in->c);
         for (int p = pixels.first; p < pixels.end; p++)
             for (int i = taps.first; i < taps.end; i++) {
                 const int k = c + r.offset + i * r.step;
-                if (r.combine != DN_ADD && dn_pixel(call->in, 0, p)[k] != dn_pixel(call->out, 0, p)[c])
+                if (r.combine != DN_ADD &&
+                    dn_pixel(call->in, 0, p)[k] != dn_pixel(call->out, 0, p)[c])
                     continue;
-                dn_pixel(call->flow->input_gradients, 0, p)[k] += dn_pixel(&call->flow->gradient, 0, p)[c];
+                dn_pixel(call->flow->input_gradients, 0, p)[k] +=
+                    dn_pixel(&call->flow->gradient, 0, p)[c];
                 if (r.combine != DN_ADD)
                     break;
             }
@@ -139,23 +147,25 @@ static void drop(void *job, int image, int member)
     (void)member;
     const dn_call *call = job;
     const float probability = call->op->node->probability;
-    const float factors[] = {0, 1 / (1 - probability)};
-    const unsigned limit = (unsigned)(probability * 65536);
+    const float factor = 1 / (1 - probability);
+    const uint32_t limit = (uint32_t)(probability * 0x1p32);
+    const int channels = call->out->c;
     dn_random random = dn_random_stream(call->op->seed, (uint64_t)image);
     const dn_range pixels = pixels_of(call, image);
     for (int p = pixels.first; p < pixels.end; p++) {
         const float *x = dn_pixel(call->in, 0, p);
         float *y = dn_pixel(call->out, 0, p);
-        uint64_t bits = 0;
-        for (int c = 0; c < call->out->c; c++, bits >>= 16) {
-            if (c % 4 == 0)
-                bits = dn_random_bits(&random);
-            y[c] = x[c] * factors[(bits & 0xFFFF) >= limit];
+        const uint32_t key = (uint32_t)dn_random_bits(&random);
+        for (int c = 0; c < channels; c++) {
+            uint32_t bits = (key + (uint32_t)c) * 0x9e3779b1u;
+            bits = (bits ^ bits >> 15) * 0x85ebca6bu;
+            y[c] = x[c] * ((bits ^ bits >> 13) * 0xc2b2ae35u >= limit ? factor : 0);
         }
     }
 }
 
-void dn_run_dropout(const dn_operation *op, const dn_tensor *in, const dn_tensor *out, const dn_workspace *space)
+void dn_run_dropout(const dn_operation *op, const dn_tensor *in, const dn_tensor *out,
+                    const dn_workspace *space)
 {
     dn_call call = dn_call_of(op, in, out, space);
     dn_parallel_for(space->team, op->batch, drop, &call);

@@ -9,7 +9,8 @@ bool dn_cpu_can_halve(const dn_backend *backend, const dn_operation *op)
 bool dn_prepare_with_layout(const dn_kernels *kernels, dn_operation *op, dn_layout layout,
                             dn_team *team)
 {
-    op->scratch = (layout.method == DN_WINOGRAD ? dn_tiled_scratch : dn_direct_scratch)(op, &layout);
+    op->scratch =
+        (layout.method == DN_WINOGRAD ? dn_tiled_scratch : dn_direct_scratch)(op, &layout);
     return dn_pack_filters(kernels, op, layout, team);
 }
 

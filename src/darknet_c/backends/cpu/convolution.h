@@ -57,6 +57,16 @@ dn_panel dn_panel_of(const dn_packed_filters *packed, int index);
 size_t dn_direct_scratch(const dn_operation *op, const dn_layout *layout);
 void dn_run_direct(dn_call *call);
 
+/* Copies the pixels of input row `y` under `window` at output `x`, with zeros outside the image. */
+void dn_copy_under(dn_window window, int x, const dn_tensor *in, int image, int y, float *to);
+
+/* Describes an output row, but for its weights: those start `first_weight` floats into the filters.
+ */
+dn_depthwise dn_depthwise_row(const dn_call *call, int row, ptrdiff_t *first_weight);
+
+/* One window over all that an output row reads. */
+dn_window dn_padded_row(const dn_node *node);
+
 /* Copies the window of one output pixel to `row`, as [y][x][channel]. */
 void dn_copy_window(const dn_convolution *conv, const dn_tensor *in, int image, int y, int x,
                     float *row);
@@ -70,9 +80,11 @@ dn_tile_steps dn_tile_steps_for(int channels, int tiles);
 int dn_tile_count(const dn_operation *op, const dn_layout *layout);
 int dn_position_count(const dn_layout *layout);
 int dn_tap_of_position(const dn_layout *layout, int position);
-void dn_transform_inputs(const dn_call *call, const dn_layout *layout, const dn_tensor *in, dn_range tiles, float *inputs, dn_tile_steps step);
+void dn_transform_inputs(const dn_call *call, const dn_layout *layout, const dn_tensor *in,
+                         dn_range tiles, float *inputs, dn_tile_steps step);
 /* The gradient has at most a panel's channels. */
-void dn_transform_gradients(const dn_call *call, const dn_layout *layout, const dn_tensor *gradient, dn_range tiles, float *transformed, dn_tile_steps step);
+void dn_transform_gradients(const dn_call *call, const dn_layout *layout, const dn_tensor *gradient,
+                            dn_range tiles, float *transformed, dn_tile_steps step);
 size_t dn_tiled_scratch(const dn_operation *op, const dn_layout *layout);
 void dn_run_tiled(dn_call *call);
 

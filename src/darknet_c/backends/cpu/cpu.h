@@ -29,7 +29,8 @@ static inline dn_call dn_call_of(const dn_operation *op, const dn_tensor *in, co
     return (dn_call){dn_kernels_of(space->backend), op, packed, in, out, space, 0, NULL};
 }
 
-static inline dn_call dn_backward_call(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space)
+static inline dn_call dn_backward_call(const dn_operation *op, const dn_backflow *flow,
+                                       const dn_workspace *space)
 {
     dn_call call = dn_call_of(op, flow->inputs, flow->output, space);
     call.flow = flow;
@@ -50,7 +51,8 @@ static inline float *dn_scratch_of(const dn_call *call, int member)
 }
 
 /* Cuts `items` of `cost` cycles each into tasks: enough to keep the team busy, none so small that
- * handing it out matters. Calls `task` with the call as its job; dn_items_of gives a task's items. */
+ * handing it out matters. Calls `task` with the call as its job; dn_items_of gives a task's items.
+ */
 void dn_run_items(dn_call *call, int items, double cost, dn_task *task);
 
 static inline dn_range dn_items_of(const dn_call *call, int items, int task)
@@ -80,8 +82,10 @@ dn_backward_function dn_convolution_backward, dn_local_backward;
 
 /* arithmetic.c and arithmetic_backward.c */
 dn_prepare_function dn_prepare_squash;
-dn_run_function dn_run_unary, dn_run_binary, dn_run_squash, dn_run_reduce, dn_run_softmax, dn_run_dropout;
-dn_backward_function dn_unary_backward, dn_binary_backward, dn_squash_backward, dn_reduce_backward, dn_softmax_backward, dn_dropout_backward;
+dn_run_function dn_run_unary, dn_run_binary, dn_run_squash, dn_run_reduce, dn_run_softmax,
+    dn_run_dropout;
+dn_backward_function dn_unary_backward, dn_binary_backward, dn_squash_backward, dn_reduce_backward,
+    dn_softmax_backward, dn_dropout_backward;
 
 /* statistics.c */
 dn_prepare_function dn_prepare_statistics;
@@ -95,7 +99,7 @@ dn_backward_function dn_pool_backward;
 
 /* movement.c */
 void dn_cpu_clear(const dn_tensor *tensor, int batch, const dn_workspace *space);
-dn_prepare_function dn_prepare_constant, dn_prepare_gather;
+dn_prepare_function dn_prepare_constant, dn_prepare_resample, dn_prepare_gather;
 dn_run_function dn_run_copy, dn_run_constant, dn_run_resample, dn_run_gather;
 dn_backward_function dn_constant_backward, dn_resample_backward, dn_gather_backward;
 

@@ -3,6 +3,8 @@
 
 #include "backends/cpu/convolution.h"
 
+enum { COLD_FLOATS = 1 << 19 }; /* more than two cores' own caches hold */
+
 static void copy_pixels(const float *from, ptrdiff_t step, int pixels, int channels, float *to)
 {
     if (step == channels)
@@ -12,8 +14,7 @@ static void copy_pixels(const float *from, ptrdiff_t step, int pixels, int chann
             memcpy(to + i * channels, from + i * step, sizeof *to * channels);
 }
 
-/* Copies the pixels of input row `y` under `window` at output `x`, with zeros outside the image. */
-static void copy_under(dn_window window, int x, const dn_tensor *in, int image, int y, float *to)
+void dn_copy_under(dn_window window, int x, const dn_tensor *in, int image, int y, float *to)
 {
     const size_t pixel = sizeof *to * in->c;
     const dn_range taps = y >= 0 && y < in->h ? dn_window_taps(window, x, in->w) : (dn_range){0, 0};
@@ -32,8 +33,15 @@ void dn_copy_window(const dn_convolution *conv, const dn_tensor *in, int image, 
                     float *row)
 {
     for (int t = 0; t < conv->y.size; t++)
-        copy_under(conv->x, x, in, image, dn_window_start(conv->y, y) + t * conv->y.dilation,
-                   row + (ptrdiff_t)t * conv->x.size * in->c);
+        dn_copy_under(conv->x, x, in, image, dn_window_start(conv->y, y) + t * conv->y.dilation,
+                      row + (ptrdiff_t)t * conv->x.size * in->c);
+}
+
+static bool is_cold(const dn_call *call)
+{
+    const double floats = (double)call->in->h * call->in->w * call->in->c +
+                          (double)call->out->h * call->out->w * call->out->c;
+    return floats * call->op->batch > COLD_FLOATS;
 }
 
 /* ---- Pointwise and im2col: a matrix with a row for each output pixel ---- */
@@ -75,7 +83,9 @@ static void multiply_block(void *context, int task, int member)
                              .panel = panel.weights,
                              .columns = panel.filters,
                              .upcoming = next.weights,
-                             .upcoming_floats = next.floats};
+                             .upcoming_floats = next.floats,
+                             .cold =
+                                 layout->panel_count <= 2 && call->in->c <= 256 && is_cold(call)};
     dn_sink sink = dn_sink_of(call, NULL);
     sink = dn_sink_at(&sink, pixels.first, panel.first_filter);
     sink.bias = panel.bias;
@@ -84,7 +94,7 @@ static void multiply_block(void *context, int task, int member)
 
 /* ---- Narrow inputs: in a dense padded row, the pixels under a filter row are one run ---- */
 
-static dn_window padded_row(const dn_node *node)
+dn_window dn_padded_row(const dn_node *node)
 {
     const dn_window x = node->convolution.x;
     return (dn_window){(node->shape.w - 1) * x.stride + x.size, 1, x.pad, 1};
@@ -92,7 +102,7 @@ static dn_window padded_row(const dn_node *node)
 
 static size_t padded_row_floats(const dn_node *node)
 {
-    return dn_round_up((size_t)padded_row(node).size * node->inputs[0]->shape.c, DN_LINE_FLOATS);
+    return dn_round_up((size_t)dn_padded_row(node).size * node->inputs[0]->shape.c, DN_LINE_FLOATS);
 }
 
 static int padded_rows(const dn_operation *op)
@@ -114,12 +124,13 @@ static void multiply_and_halve(const dn_call *call, dn_gemm product, dn_panel pa
                                   .pitch = panel.width,
                                   .bias = panel.bias,
                                   .activation = call->op->activation};
-            product.a = start + y * node->convolution.y.stride * product.run_step + x * product.a_pitch;
+            product.a =
+                start + y * node->convolution.y.stride * product.run_step + x * product.a_pitch;
             call->kernels->gemm(&product, &sink);
         }
-        call->kernels->halve((dn_source){spare, panel.width}, HALVED_PIXELS * panel.width,
-                             product.rows / 2, panel.filters,
-                             dn_pixel(call->out, row, x / 2) + panel.first_filter, call->out->pitch);
+        call->kernels->halve(
+            (dn_source){spare, panel.width}, HALVED_PIXELS * panel.width, product.rows / 2,
+            panel.filters, dn_pixel(call->out, row, x / 2) + panel.first_filter, call->out->pitch);
     }
 }
 
@@ -138,7 +149,8 @@ static void convolve_narrow_rows(void *job, int task, int member)
     for (int row = rows.first; row < rows.end; row++) {
         const int top = dn_window_start(conv->y, row % out->h * (call->op->halve ? 2 : 1));
         for (int i = 0; i < padded_rows(call->op); i++)
-            copy_under(padded_row(node), 0, call->in, row / out->h, top + i, padded + i * row_floats);
+            dn_copy_under(dn_padded_row(node), 0, call->in, row / out->h, top + i,
+                          padded + i * row_floats);
         for (int index = 0; index < packed->layout.panel_count; index++) {
             const dn_panel panel = dn_panel_of(packed, index);
             const dn_gemm product = {.a = padded,
@@ -148,11 +160,13 @@ static void convolve_narrow_rows(void *job, int task, int member)
                                      .run_step = row_floats,
                                      .depth = conv->x.size * call->in->c,
                                      .panel = panel.weights,
-                                     .columns = panel.filters};
+                                     .columns = panel.filters,
+                                     .cold = !call->op->halve && is_cold(call)};
             dn_sink sink = dn_sink_at(&whole, (ptrdiff_t)row * out->w, panel.first_filter);
             sink.bias = panel.bias;
             if (call->op->halve)
-                multiply_and_halve(call, product, panel, row, padded + padded_rows(call->op) * row_floats);
+                multiply_and_halve(call, product, panel, row,
+                                   padded + padded_rows(call->op) * row_floats);
             else
                 call->kernels->gemm(&product, &sink);
         }
@@ -161,29 +175,39 @@ static void convolve_narrow_rows(void *job, int task, int member)
 
 /* ---- Depthwise ---- */
 
+dn_depthwise dn_depthwise_row(const dn_call *call, int row, ptrdiff_t *first_weight)
+{
+    const dn_convolution *conv = &call->op->node->convolution;
+    const dn_tensor *in = call->in, *out = call->out;
+    const dn_range taps = dn_window_taps(conv->y, row % out->h, in->h);
+    const int top = dn_window_start(conv->y, row % out->h) + taps.first * conv->y.dilation;
+    *first_weight = (ptrdiff_t)taps.first * conv->x.size *
+                    (ptrdiff_t)dn_round_up((size_t)in->c, (size_t)call->kernels->lanes);
+    return (dn_depthwise){.x = conv->x,
+                          .channels = in->c,
+                          .input_width = in->w,
+                          .output_width = out->w,
+                          .rows = taps.end - taps.first,
+                          .input =
+                              dn_pixel(in, row / out->h * in->h + dn_clamp(top, 0, in->h - 1), 0),
+                          .pitch = in->pitch,
+                          .row_step = in->pitch * in->w * conv->y.dilation,
+                          .cold = is_cold(call)};
+}
+
 static void convolve_depthwise_rows(void *job, int task, int member)
 {
     (void)member;
     const dn_call *call = job;
-    const dn_convolution *conv = &call->op->node->convolution;
-    const dn_tensor *in = call->in, *out = call->out;
+    const dn_tensor *out = call->out;
     const dn_panel panel = dn_panel_of(call->packed, 0);
     const dn_sink whole = dn_sink_of(call, panel.bias);
 
     const dn_range rows = dn_items_of(call, call->op->batch * out->h, task);
     for (int row = rows.first; row < rows.end; row++) {
-        const dn_range taps = dn_window_taps(conv->y, row % out->h, in->h);
-        const int top = dn_window_start(conv->y, row % out->h) + taps.first * conv->y.dilation;
-        const dn_depthwise work = {
-            .x = conv->x,
-            .channels = in->c,
-            .input_width = in->w,
-            .output_width = out->w,
-            .rows = taps.end - taps.first,
-            .input = dn_pixel(in, row / out->h * in->h + dn_clamp(top, 0, in->h - 1), 0),
-            .pitch = in->pitch,
-            .row_step = in->pitch * in->w * conv->y.dilation,
-            .weights = panel.weights + (ptrdiff_t)taps.first * conv->x.size * panel.width};
+        ptrdiff_t first_weight;
+        dn_depthwise work = dn_depthwise_row(call, row, &first_weight);
+        work.weights = panel.weights + first_weight;
         const dn_sink sink = dn_sink_at(&whole, (ptrdiff_t)row * out->w, 0);
         call->kernels->depthwise(&work, &sink);
     }

@@ -11,8 +11,9 @@ static void interleave_pixels(void *job, int task, int member)
     const dn_call *call = job;
     const dn_tensor *out = call->out;
     const dn_range pixels = dn_items_of(call, out->h * out->w, task);
-    call->kernels->interleave((const float *)call->packed + pixels.first, (ptrdiff_t)out->h * out->w,
-                              pixels.end - pixels.first, out->c, dn_pixel(out, 0, pixels.first));
+    call->kernels->interleave((const float *)call->packed + pixels.first,
+                              (ptrdiff_t)out->h * out->w, pixels.end - pixels.first, out->c,
+                              dn_pixel(out, 0, pixels.first));
 }
 
 void dn_cpu_load_planar(const float *planar, const dn_tensor *input, const dn_workspace *space)
@@ -33,7 +34,8 @@ static sample sample_of(int index, int samples, int length)
         return (sample){length - 1, 0};
     const float position = (float)index * ((float)(length - 1) / (float)(samples - 1));
     const int before = (int)position;
-    return before < length - 1 ? (sample){before, position - (float)before} : (sample){length - 1, 0};
+    return before < length - 1 ? (sample){before, position - (float)before}
+                               : (sample){length - 1, 0};
 }
 
 typedef struct {
@@ -81,20 +83,27 @@ bool dn_cpu_load_image(const dn_image *image, dn_placement placement, const dn_t
         .call = {dn_kernels_of(space->backend), .out = input, .space = space},
         .placement = placement,
         .columns = {dn_max(placement.left, 0), dn_min(placement.left + placement.width, input->w)},
-        .spare_floats = dn_round_up(((size_t)image->width + 2) * dn_max(image->channels, 4), DN_LINE_FLOATS)};
+        .spare_floats =
+            dn_round_up(((size_t)image->width + 2) * dn_max(image->channels, 4), DN_LINE_FLOATS)};
     const int width = job.columns.end - job.columns.first;
     int *left = malloc(sizeof *left * width);
     float *fractions = malloc(sizeof *fractions * width);
-    dn_buffer *spare = dn_buffer_create(sizeof(float) * job.spare_floats * dn_team_size(space->team));
+    dn_buffer *spare =
+        dn_buffer_create(sizeof(float) * job.spare_floats * dn_team_size(space->team));
     const bool enough = left && fractions && spare;
     if (enough) {
         for (int x = 0; x < width; x++) {
-            const sample at = sample_of(job.columns.first + x - placement.left, placement.width, image->width);
+            const sample at =
+                sample_of(job.columns.first + x - placement.left, placement.width, image->width);
             left[x] = at.before;
             fractions[x] = at.fraction;
         }
-        job.row = (dn_resize_row){image, .width = width, .channels = input->c, .left = left,
-                                  .right_fraction = fractions, .spare = dn_buffer_data(spare)};
+        job.row = (dn_resize_row){image,
+                                  .width = width,
+                                  .channels = input->c,
+                                  .left = left,
+                                  .right_fraction = fractions,
+                                  .spare = dn_buffer_data(spare)};
         dn_run_items(&job.call, input->h, 3.0 * width + 0.5 * image->width, resize_rows);
     }
     free(left);

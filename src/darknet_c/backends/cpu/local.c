@@ -1,5 +1,5 @@
-/* Convolution with separate weights for each output pixel. Each weight is used once, so reading them
- * is the whole cost: they keep the file's order, and the window is rearranged to match. */
+/* Convolution with separate weights for each output pixel. Each weight is used once, so reading
+ * them is the whole cost: they keep the file's order, and the window is rearranged to match. */
 #include <string.h>
 
 #include "backends/cpu/convolution.h"
@@ -25,7 +25,8 @@ static void convolve_pixels(void *job, int task, int member)
     const dn_convolution *conv = &call->op->node->convolution;
     const dn_tensor *in = call->in, *out = call->out;
     const int size = dn_filter_size(call->op->node), area = out->h * out->w;
-    const dn_tensor window = {dn_scratch_of(call, member), in->c, conv->y.size, conv->x.size, in->c};
+    const dn_tensor window = {dn_scratch_of(call, member), in->c, conv->y.size, conv->x.size,
+                              in->c};
     float *planar = window.data + window_floats(call->op->node);
 
     const dn_range pixels = dn_items_of(call, call->op->batch * area, task);
@@ -34,7 +35,8 @@ static void convolve_pixels(void *job, int task, int member)
         dn_tensor_to_planar(&window, planar);
         const float *weights = (const float *)call->packed + (size_t)(p % area) * out->c * size;
         for (int f = 0; f < out->c; f++)
-            out->data[p * out->pitch + f] = call->kernels->dot(weights + (size_t)f * size, planar, size);
+            out->data[p * out->pitch + f] =
+                call->kernels->dot(weights + (size_t)f * size, planar, size);
     }
 }
 
@@ -51,7 +53,8 @@ bool dn_local_backward(const dn_operation *op, const dn_backflow *flow, const dn
 {
     const dn_convolution *conv = &op->node->convolution;
     const dn_tensor *in = flow->inputs, *out = flow->output, *to = &flow->input_gradients[0];
-    const int size = dn_filter_size(op->node), area = out->h * out->w, taps = conv->y.size * conv->x.size;
+    const int size = dn_filter_size(op->node), area = out->h * out->w,
+              taps = conv->y.size * conv->x.size;
     float *memory = dn_buffer_reserve(space->spare, 3 * sizeof(float) * size);
     if (!memory)
         return false;

@@ -1,19 +1,22 @@
 /* Choosing how to compute a convolution, from its shape alone.
  *
- * Costs are cycles of one core with two vector multipliers. They leave out the number of threads, so
- * that a network gives the same numbers on any number of them.
+ * Costs are cycles of one core with two vector multipliers. They leave out the number of threads,
+ * so that a network gives the same numbers on any number of them.
  */
 #include <math.h>
-#include <stdlib.h>
 
 #include "backends/cpu/convolution.h"
 #include "kernels/winograd.h"
 
-static double tune(const char *name, double fallback) { const char *v = getenv(name); return v ? atof(v) : fallback; }
-#define MEMORY_BYTES_PER_CYCLE tune("T_MEM", 5.5)  /* from main memory, for each core */
-#define SHARED_BYTES_PER_CYCLE tune("T_L3", 12) /* from the last-level cache */
-#define PRIVATE_CACHE_BYTES tune("T_L2", 700e3)
-#define TRANSFORM_CYCLES tune("T_TR", 4) /* for each vector of a transformed tile */
+#define MEMORY_BYTES_PER_CYCLE 5.5 /* from main memory, for each core */
+#define SHARED_BYTES_PER_CYCLE 12  /* from the last-level cache */
+#define PRIVATE_CACHE_BYTES 700e3
+#define TRANSFORM_CYCLES 4 /* for each vector of a transformed tile */
+#define STAYING_SHARE 0.6  /* of the private cache: weights below it stay there */
+#define SMALL_BLOCK_BYTES 32e3
+#define LARGE_BLOCK_BYTES 256e3
+#define TILE_BLOCK_BYTES 300e3
+#define STREAMED_WEIGHT_BYTES 8e6 /* above it, weights come from main memory */
 #define NARROW_CHANNELS 8
 
 static const dn_convolution *convolution_of(const dn_operation *op)
@@ -47,7 +50,8 @@ static void cut_into_panels(const dn_kernels *kernels, const dn_operation *op, d
 static double padded_filters(const dn_kernels *kernels, const dn_layout *layout)
 {
     const int bands = layout->panel_count / layout->panels_per_band;
-    return (double)bands * (double)dn_round_up((size_t)layout->band_filters, (size_t)kernels->lanes);
+    return (double)bands *
+           (double)dn_round_up((size_t)layout->band_filters, (size_t)kernels->lanes);
 }
 
 static double weight_bytes(const dn_kernels *kernels, const dn_layout *layout)
@@ -59,16 +63,16 @@ static double weight_bytes(const dn_kernels *kernels, const dn_layout *layout)
 static int choose_block(const dn_kernels *kernels, const dn_operation *op, const dn_layout *layout)
 {
     const double weights = weight_bytes(kernels, layout);
-    const bool weights_stay = weights < PRIVATE_CACHE_BYTES * tune("T_STAY", 0.6);
+    const bool weights_stay = weights < PRIVATE_CACHE_BYTES * STAYING_SHARE;
     if (layout->method != DN_WINOGRAD) {
         const double row = 4.0 * layout->taps * channels_of(op);
-        const int fitting = (int)((weights_stay ? tune("T_DS", 32e3) : tune("T_DL", 256e3)) / row);
+        const int fitting = (int)((weights_stay ? SMALL_BLOCK_BYTES : LARGE_BLOCK_BYTES) / row);
         return dn_clamp(fitting / 12 * 12, weights_stay ? 24 : row > 256e3 ? 12 : 96, 768);
     }
     const double tile = 4.0 * dn_position_count(layout) * (channels_of(op) + layout->panel_width);
     if (weights_stay)
-        return dn_clamp((int)(tune("T_WS", 300e3) / tile) / 6 * 6, 12, 96);
-    return (int)(weights > tune("T_BIG", 8e6) ? tune("T_WB", 64) : tune("T_WM", 24));
+        return dn_clamp((int)(TILE_BLOCK_BYTES / tile) / 6 * 6, 12, 96);
+    return (int)(weights > STREAMED_WEIGHT_BYTES ? 64 : 24);
 }
 
 static bool suits_winograd(dn_window window, int outputs)
@@ -82,7 +86,8 @@ bool dn_try_layout(const dn_kernels *kernels, const dn_operation *op, dn_method 
 {
     const dn_convolution *conv = convolution_of(op);
     const int channels = channels_of(op);
-    *layout = (dn_layout){.method = method, .lanes = kernels->lanes, .taps = conv->y.size * conv->x.size};
+    *layout =
+        (dn_layout){.method = method, .lanes = kernels->lanes, .taps = conv->y.size * conv->x.size};
     bool applies = false;
     switch (method) {
     case DN_DEPTHWISE:
@@ -116,7 +121,8 @@ bool dn_try_layout(const dn_kernels *kernels, const dn_operation *op, dn_method 
 static double cost_of(const dn_kernels *kernels, const dn_operation *op, const dn_layout *layout)
 {
     const bool tiled = layout->method == DN_WINOGRAD;
-    const double items = tiled ? dn_tile_count(op, layout) : op->batch * op->node->shape.h * op->node->shape.w;
+    const double items =
+        tiled ? dn_tile_count(op, layout) : op->batch * op->node->shape.h * op->node->shape.w;
     const double rows = items * (tiled ? dn_position_count(layout) : layout->taps);
     const double filter_vectors = padded_filters(kernels, layout) / kernels->lanes;
     const double channel_vectors = dn_ceil_div(channels_of(op), kernels->lanes);
@@ -129,7 +135,7 @@ static double cost_of(const dn_kernels *kernels, const dn_operation *op, const d
     const double moving = tiled ? rows * (channel_vectors + filter_vectors) * TRANSFORM_CYCLES
                                 : rows * channel_vectors * 2;
     /* Reading overlaps multiplying, though never perfectly. */
-    return pow(pow(multiplying, tune("T_P", 3)) + pow(reading, tune("T_P", 3)), 1 / tune("T_P", 3)) + moving;
+    return cbrt(pow(multiplying, 3) + pow(reading, 3)) + moving;
 }
 
 dn_layout dn_choose_layout(const dn_kernels *kernels, const dn_operation *op)
@@ -139,7 +145,8 @@ dn_layout dn_choose_layout(const dn_kernels *kernels, const dn_operation *op)
         dn_try_layout(kernels, op, DN_NARROW, 0, 0, &best) ||
         dn_try_layout(kernels, op, DN_DEPTHWISE, 0, 0, &best))
         return best;
-    double least = dn_try_layout(kernels, op, DN_IM2COL, 0, 0, &best) ? cost_of(kernels, op, &best) : INFINITY;
+    double least =
+        dn_try_layout(kernels, op, DN_IM2COL, 0, 0, &best) ? cost_of(kernels, op, &best) : INFINITY;
     for (int h = DN_MIN_TILE; h <= DN_MAX_TILE(1); h++)
         for (int w = DN_MIN_TILE; w <= DN_MAX_TILE(1); w++) {
             dn_layout tiled;
@@ -155,10 +162,13 @@ dn_layout dn_choose_layout(const dn_kernels *kernels, const dn_operation *op)
 dn_layout dn_choose_gradient_layout(const dn_kernels *kernels, const dn_operation *op)
 {
     dn_layout best;
-    if (dn_try_layout(kernels, op, DN_POINTWISE, 0, 0, &best) || dn_try_layout(kernels, op, DN_DEPTHWISE, 0, 0, &best))
+    if (dn_try_layout(kernels, op, DN_POINTWISE, 0, 0, &best) ||
+        dn_try_layout(kernels, op, DN_DEPTHWISE, 0, 0, &best) ||
+        dn_try_layout(kernels, op, DN_NARROW, 0, 0, &best))
         return best;
     dn_try_layout(kernels, op, DN_IM2COL, 0, 0, &best);
-    /* In rows of the product. Transforms add about half; summing the result counts as some tiles. */
+    /* In rows of the product. Transforms add about half; summing the result counts as some tiles.
+     */
     double least = (double)op->batch * op->node->shape.h * op->node->shape.w * best.taps;
     for (int h = DN_MIN_TILE; h <= DN_MAX_TILE(1) && best.band_channels >= kernels->lanes; h++)
         for (int w = DN_MIN_TILE; w <= DN_MAX_TILE(1); w++) {

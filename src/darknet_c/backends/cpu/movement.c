@@ -10,7 +10,8 @@ static void copy_task(void *job, int task, int member)
     const dn_tensor *out = call->out;
     const dn_range pixels = dn_items_of(call, call->op->batch * out->h * out->w, task);
     const dn_sink sink = {.data = dn_pixel(out, 0, pixels.first), .pitch = out->pitch};
-    call->kernels->finish(dn_source_at(call->in, pixels.first), pixels.end - pixels.first, out->c, &sink);
+    call->kernels->finish(dn_source_at(call->in, pixels.first), pixels.end - pixels.first, out->c,
+                          &sink);
 }
 
 void dn_run_copy(const dn_operation *op, const dn_tensor *in, const dn_tensor *out,
@@ -47,21 +48,54 @@ void dn_run_constant(const dn_operation *op, const dn_tensor *in, const dn_tenso
     }
 }
 
+bool dn_prepare_resample(const dn_backend *backend, dn_operation *op, dn_team *team)
+{
+    (void)backend, (void)team;
+    op->scratch = (size_t)op->node->shape.c; /* a pixel of zeros */
+    return true;
+}
+
+static void copy_run(const dn_call *call, dn_source from, const dn_sink *row, dn_range pixels)
+{
+    if (pixels.first < pixels.end) {
+        const dn_sink to = dn_sink_at(row, pixels.first, 0);
+        call->kernels->finish(from, pixels.end - pixels.first, call->out->c, &to);
+    }
+}
+
 static void resample_rows(void *job, int task, int member)
 {
-    (void)member;
     const dn_call *call = job;
     const dn_tensor *in = call->in, *out = call->out;
-    const size_t bytes = sizeof(float) * out->c;
+    const dn_source zero = {memset(dn_scratch_of(call, member), 0, sizeof(float) * out->c), 0};
+    const dn_sampling across = call->op->node->resample.x;
     const dn_range rows = dn_items_of(call, call->op->batch * out->h, task);
     for (int row = rows.first; row < rows.end; row++) {
         const int from_y = dn_sampling_source(call->op->node->resample.y, row % out->h, in->h);
-        for (int x = 0; x < out->w; x++) {
-            const int from_x = dn_sampling_source(call->op->node->resample.x, x, in->w);
-            if (from_y < 0 || from_x < 0)
-                memset(dn_pixel(out, row, x), 0, bytes);
-            else
-                memcpy(dn_pixel(out, row, x), dn_pixel(in, row / out->h * in->h + from_y, from_x), bytes);
+        /* Every `repeat`-th output takes every `step`-th input, so each phase is one strided copy.
+         */
+        for (int phase = 0; phase < dn_min(across.repeat, out->w); phase++) {
+            const int count = dn_ceil_div(out->w - phase, across.repeat);
+            dn_range inside = {0, from_y < 0 ? 0 : count};
+            while (inside.first < inside.end &&
+                   dn_sampling_source(across, phase + inside.first * across.repeat, in->w) < 0)
+                inside.first = across.holes && (phase * across.step + across.offset) % across.repeat
+                                   ? inside.end
+                                   : inside.first + 1;
+            while (inside.first < inside.end &&
+                   dn_sampling_source(across, phase + (inside.end - 1) * across.repeat, in->w) < 0)
+                inside.end--;
+            const dn_sink to = {dn_pixel(out, row, phase), .pitch = across.repeat * out->pitch};
+            copy_run(call, zero, &to, (dn_range){0, inside.first});
+            copy_run(call, zero, &to, (dn_range){inside.end, count});
+            if (inside.first < inside.end) {
+                const int from_x =
+                    dn_sampling_source(across, phase + inside.first * across.repeat, in->w);
+                copy_run(call,
+                         (dn_source){dn_pixel(in, row / out->h * in->h + from_y, from_x),
+                                     across.step * in->pitch},
+                         &to, inside);
+            }
         }
     }
 }
@@ -70,7 +104,7 @@ void dn_run_resample(const dn_operation *op, const dn_tensor *in, const dn_tenso
                      const dn_workspace *space)
 {
     dn_call call = dn_call_of(op, in, out, space);
-    dn_run_items(&call, op->batch * out->h, out->w * (20 + 0.25 * out->c), resample_rows);
+    dn_run_items(&call, op->batch * out->h, out->w * (2 + 0.25 * out->c), resample_rows);
 }
 
 /* For each output value, in channels-last order. A pixel of -1 gives zero. */
@@ -127,7 +161,8 @@ static void clear_pixels(void *job, int task, int member)
     (void)member;
     const dn_call *call = job;
     const dn_range pixels = dn_items_of(call, dn_pixel_count(call), task);
-    memset(dn_pixel(call->out, 0, pixels.first), 0, sizeof(float) * call->out->pitch * (pixels.end - pixels.first));
+    memset(dn_pixel(call->out, 0, pixels.first), 0,
+           sizeof(float) * call->out->pitch * (pixels.end - pixels.first));
 }
 
 /* The tensor owns the gaps between its pixels too. */
@@ -138,7 +173,8 @@ void dn_cpu_clear(const dn_tensor *tensor, int batch, const dn_workspace *space)
     dn_run_items(&call, dn_pixel_count(&call), 0.1 * tensor->c, clear_pixels);
 }
 
-bool dn_constant_backward(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space)
+bool dn_constant_backward(const dn_operation *op, const dn_backflow *flow,
+                          const dn_workspace *space)
 {
     (void)space;
     float *gradient = op->node->constant.values->gradient;
@@ -154,7 +190,8 @@ static void resample_back(void *job, int image, int member)
 {
     (void)member;
     const dn_call *call = job;
-    const dn_tensor from = dn_image_of(&call->flow->gradient, image), to = dn_image_of(&call->flow->input_gradients[0], image);
+    const dn_tensor from = dn_image_of(&call->flow->gradient, image),
+                    to = dn_image_of(&call->flow->input_gradients[0], image);
     for (int y = 0; y < from.h; y++)
         for (int x = 0; x < from.w; x++) {
             const int row = dn_sampling_source(call->op->node->resample.y, y, to.h);
@@ -164,7 +201,8 @@ static void resample_back(void *job, int image, int member)
         }
 }
 
-bool dn_resample_backward(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space)
+bool dn_resample_backward(const dn_operation *op, const dn_backflow *flow,
+                          const dn_workspace *space)
 {
     dn_call call = dn_backward_call(op, flow, space);
     dn_parallel_for(space->team, op->batch, resample_back, &call);
@@ -175,7 +213,8 @@ static void gather_back(void *job, int image, int member)
 {
     (void)member;
     const dn_call *call = job;
-    const dn_tensor from = dn_image_of(&call->flow->gradient, image), to = dn_image_of(&call->flow->input_gradients[0], image);
+    const dn_tensor from = dn_image_of(&call->flow->gradient, image),
+                    to = dn_image_of(&call->flow->input_gradients[0], image);
     const origin *at = call->packed;
     for (int p = 0; p < from.h * from.w; p++)
         for (int c = 0; c < from.c; c++, at++)

@@ -53,7 +53,8 @@ static void gather_filters(const dn_operation *op, const dn_layout *layout, dn_p
 
         const int group_in_band =
             layout->method == DN_DEPTHWISE ? 0 : filter % layout->band_filters / group_filters;
-        const float *weights = dn_filter_weights(op->node, filter, spare), factor = (float)norm.factor;
+        const float *weights = dn_filter_weights(op->node, filter, spare),
+                    factor = (float)norm.factor;
         float *column = plain + (size_t)group_in_band * size * panel.width + i;
         for (size_t k = 0; k < (size_t)size; k++)
             column[k * panel.width] = factor * weights[k];
@@ -92,7 +93,9 @@ static void pack_panel(void *job, int index, int member)
 
 bool dn_pack_filters(const dn_kernels *kernels, dn_operation *op, dn_layout layout, dn_team *team)
 {
-    if (!dn_buffer_reserve(&op->packed, sizeof(dn_packed_filters) + layout.panel_count * panel_step(&layout) * sizeof(float)))
+    if (!dn_buffer_reserve(&op->packed, sizeof(dn_packed_filters) + layout.panel_count *
+                                                                        panel_step(&layout) *
+                                                                        sizeof(float)))
         return false;
     packing job = {kernels, op, dn_buffer_data(op->packed), false};
     job.packed->layout = layout;

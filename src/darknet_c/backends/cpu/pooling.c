@@ -26,17 +26,19 @@ static void pool_rows(void *job, int task, int member)
         const int row = item / parts, c = item % parts * CHANNELS, y = row % out->h;
         const dn_range taps = dn_window_taps(pooling->y, y, in->h);
         const int top = dn_clamp(dn_window_start(pooling->y, y), 0, in->h - 1);
-        const dn_pool_row work = {.x = pooling->x,
-                                  .average = pooling->average,
-                                  .channels = dn_min(CHANNELS, out->c - c),
-                                  .input_width = in->w,
-                                  .output_width = out->w,
-                                  .rows = taps.end - taps.first,
-                                  .input = {dn_pixel(in, row / out->h * in->h + top, 0) + c, in->pitch},
-                                  .spare = dn_scratch_of(call, member)};
+        const dn_pool_row work = {
+            .x = pooling->x,
+            .average = pooling->average,
+            .channels = dn_min(CHANNELS, out->c - c),
+            .input_width = in->w,
+            .output_width = out->w,
+            .rows = taps.end - taps.first,
+            .input = {dn_pixel(in, row / out->h * in->h + top, 0) + c, in->pitch},
+            .spare = dn_scratch_of(call, member)};
         float *to = dn_pixel(out, row, 0) + c;
         if (dn_is_halving(call->op->node))
-            call->kernels->halve(work.input, in->w * in->pitch, out->w, work.channels, to, out->pitch);
+            call->kernels->halve(work.input, in->w * in->pitch, out->w, work.channels, to,
+                                 out->pitch);
         else
             call->kernels->pool(&work, to, out->pitch);
     }
@@ -47,7 +49,8 @@ void dn_run_pool(const dn_operation *op, const dn_tensor *in, const dn_tensor *o
 {
     dn_call call = dn_call_of(op, in, out, space);
     const double vectors = dn_ceil_div(dn_min(in->c, CHANNELS), call.kernels->lanes);
-    dn_run_items(&call, item_count(&call), 2 * vectors * in->w * op->node->pooling.y.size, pool_rows);
+    dn_run_items(&call, item_count(&call), 2 * vectors * in->w * op->node->pooling.y.size,
+                 pool_rows);
 }
 
 /* Windows may overlap, so a task takes whole images, though only some of their channels. */
@@ -57,24 +60,34 @@ static void unpool_part(void *job, int task, int member)
     const dn_call *call = job;
     const dn_pooling *pooling = &call->op->node->pooling;
     const dn_tensor *in = call->in, *out = call->out, *to = &call->flow->input_gradients[0];
-    const int parts = dn_ceil_div(out->c, CHANNELS), image = task / parts, c = task % parts * CHANNELS;
+    const int parts = dn_ceil_div(out->c, CHANNELS), image = task / parts,
+              c = task % parts * CHANNELS;
     for (int y = 0; y < out->h; y++)
         for (int x = 0; x < out->w; x++) {
-            const dn_range rows = dn_window_taps(pooling->y, y, in->h), columns = dn_window_taps(pooling->x, x, in->w);
+            const dn_range rows = dn_window_taps(pooling->y, y, in->h),
+                           columns = dn_window_taps(pooling->x, x, in->w);
             if (rows.first == rows.end || columns.first == columns.end)
                 continue;
             const int top = image * in->h + dn_window_start(pooling->y, y) + rows.first;
             const int left = dn_window_start(pooling->x, x) + columns.first;
-            call->kernels->unpool(&(dn_pool_window){
-                pooling->average, rows.end - rows.first, columns.end - columns.first, dn_min(CHANNELS, out->c - c), in->w,
-                {dn_pixel(in, top, left) + c, in->pitch}, dn_pixel(out, image * out->h + y, x) + c,
-                dn_pixel(&call->flow->gradient, image * out->h + y, x) + c, dn_pixel(to, top, left) + c, to->pitch});
+            call->kernels->unpool(
+                &(dn_pool_window){pooling->average,
+                                  rows.end - rows.first,
+                                  columns.end - columns.first,
+                                  dn_min(CHANNELS, out->c - c),
+                                  in->w,
+                                  {dn_pixel(in, top, left) + c, in->pitch},
+                                  dn_pixel(out, image * out->h + y, x) + c,
+                                  dn_pixel(&call->flow->gradient, image * out->h + y, x) + c,
+                                  dn_pixel(to, top, left) + c,
+                                  to->pitch});
         }
 }
 
 bool dn_pool_backward(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space)
 {
     dn_call call = dn_backward_call(op, flow, space);
-    dn_parallel_for(space->team, op->batch * dn_ceil_div(call.out->c, CHANNELS), unpool_part, &call);
+    dn_parallel_for(space->team, op->batch * dn_ceil_div(call.out->c, CHANNELS), unpool_part,
+                    &call);
     return true;
 }

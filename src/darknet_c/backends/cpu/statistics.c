@@ -1,14 +1,15 @@
 /* Batch normalisation as training runs it, with the activation after it.
  *
- * Each direction is a pass that sums over the batch and a pass that applies the result. Only the input
- * is kept for the backward step; the normalised values are computed again.
+ * Each direction is a pass that sums over the batch and a pass that applies the result. Only the
+ * input is kept for the backward step; the normalised values are computed again.
  */
 #include <math.h>
 #include <string.h>
 
 #include "backends/cpu/cpu.h"
 
-/* The packed memory is the kernel's table, the reciprocal deviations, and two sums for each part. */
+/* The packed memory is the kernel's table, the reciprocal deviations, and two sums for each part.
+ */
 enum { INVERSE = DN_TABLE_ROWS, SUMS, ROWS = SUMS + 2 * DN_SUM_PARTS };
 
 static size_t row_length(const dn_kernels *kernels, const dn_operation *op)
@@ -28,9 +29,34 @@ bool dn_prepare_statistics(const dn_backend *backend, dn_operation *op, dn_team 
     return dn_buffer_reserve(&op->packed, bytes) && memset(dn_buffer_data(op->packed), 0, bytes);
 }
 
+/* Dense pixels of 8 channels or fewer are taken several to a vector, with the table repeated. */
+static int fold_of(const dn_call *call)
+{
+    const int c = call->in->c, fold = call->kernels->lanes / c;
+    const bool dense =
+        call->in->pitch == c && (call->flow ? call->flow->gradient.pitch : call->out->pitch) == c;
+    return dense && call->kernels->lanes % c == 0 && dn_pixel_count(call) % fold == 0 ? fold : 1;
+}
+
+/* The task's share of a tensor, as one row of folded pixels. */
+static dn_tensor share_of(const dn_call *call, const dn_tensor *tensor, int task)
+{
+    const int fold = fold_of(call);
+    const dn_range pixels = dn_items_of(call, dn_pixel_count(call) / fold, task);
+    return (dn_tensor){dn_pixel(tensor, 0, pixels.first * fold), tensor->c * fold, 1,
+                       pixels.end - pixels.first, tensor->pitch * fold};
+}
+
+static void set(const dn_call *call, int row, int channel, double value)
+{
+    for (int c = channel; c < (int)row_length(call->kernels, call->op); c += call->in->c)
+        row_of(call, row)[c] = (float)value;
+}
+
 static void sum_in_parts(dn_call *call, dn_task *task)
 {
-    memset(row_of(call, SUMS), 0, sizeof(float) * 2 * DN_SUM_PARTS * row_length(call->kernels, call->op));
+    memset(row_of(call, SUMS), 0,
+           sizeof(float) * 2 * DN_SUM_PARTS * row_length(call->kernels, call->op));
     call->tasks = DN_SUM_PARTS;
     dn_parallel_for(call->space->team, DN_SUM_PARTS, task, call);
 }
@@ -40,7 +66,8 @@ static double mean_of(const dn_call *call, int which, int channel)
 {
     double total = 0;
     for (int part = 0; part < DN_SUM_PARTS; part++)
-        total += row_of(call, SUMS + 2 * part + which)[channel];
+        for (int c = channel, end = call->in->c * fold_of(call); c < end; c += call->in->c)
+            total += row_of(call, SUMS + 2 * part + which)[c];
     return total / dn_pixel_count(call);
 }
 
@@ -49,8 +76,8 @@ static void measure(void *job, int task, int member)
 {
     (void)member;
     const dn_call *call = job;
-    const dn_range pixels = dn_items_of(call, dn_pixel_count(call), task);
-    call->kernels->moments(dn_source_at(call->in, pixels.first), call->in->data, pixels.end - pixels.first, call->in->c,
+    const dn_tensor x = share_of(call, call->in, task);
+    call->kernels->moments(dn_source_at(&x, 0), row_of(call, DN_MEAN), x.w, x.c,
                            row_of(call, SUMS + 2 * task));
 }
 
@@ -58,17 +85,20 @@ static void normalize(void *job, int task, int member)
 {
     (void)member;
     const dn_call *call = job;
-    const dn_range pixels = dn_items_of(call, dn_pixel_count(call), task);
-    const dn_sink sink = {dn_pixel(call->out, 0, pixels.first), call->out->pitch, row_of(call, DN_SHIFT),
+    const dn_tensor x = share_of(call, call->in, task), y = share_of(call, call->out, task);
+    const dn_sink sink = {y.data, y.pitch, row_of(call, DN_SHIFT),
                           .activation = call->op->activation, .scale = row_of(call, DN_FACTOR)};
-    call->kernels->finish(dn_source_at(call->in, pixels.first), pixels.end - pixels.first, call->in->c, &sink);
+    call->kernels->finish(dn_source_at(&x, 0), x.w, x.c, &sink);
 }
 
-void dn_run_statistics(const dn_operation *op, const dn_tensor *in, const dn_tensor *out, const dn_workspace *space)
+void dn_run_statistics(const dn_operation *op, const dn_tensor *in, const dn_tensor *out,
+                       const dn_workspace *space)
 {
     dn_call call = dn_call_of(op, in, out, space);
     const dn_batchnorm *norm = &op->node->batchnorm;
     const double count = dn_pixel_count(&call);
+    for (int c = 0; c < in->c; c++)
+        set(&call, DN_MEAN, c, in->data[c]);
     if (!op->frozen)
         sum_in_parts(&call, measure);
     for (int c = 0; c < in->c; c++) {
@@ -80,24 +110,26 @@ void dn_run_statistics(const dn_operation *op, const dn_tensor *in, const dn_ten
         }
         if (!op->frozen && op->momentum) { /* the running variance is the unbiased one */
             norm->mean->data[c] += op->momentum * (float)(mean - norm->mean->data[c]);
-            norm->variance->data[c] += op->momentum * (float)(variance * count / fmax(count - 1, 1) - norm->variance->data[c]);
+            norm->variance->data[c] +=
+                op->momentum *
+                (float)(variance * count / fmax(count - 1, 1) - norm->variance->data[c]);
         }
-        const double inverse = 1 / sqrt(variance + DN_BATCHNORM_EPSILON), factor = norm->scales->data[c] * inverse;
-        row_of(&call, DN_MEAN)[c] = (float)mean;
-        row_of(&call, INVERSE)[c] = (float)inverse;
-        row_of(&call, DN_FACTOR)[c] = (float)factor;
-        row_of(&call, DN_SHIFT)[c] = (float)((norm->bias ? norm->bias->data[c] : 0) - factor * mean);
+        const double inverse = 1 / sqrt(variance + DN_BATCHNORM_EPSILON),
+                     factor = norm->scales->data[c] * inverse;
+        set(&call, DN_MEAN, c, mean);
+        set(&call, INVERSE, c, inverse);
+        set(&call, DN_FACTOR, c, factor);
+        set(&call, DN_SHIFT, c, ((norm->bias ? norm->bias->data[c] : 0) - factor * mean));
     }
     dn_run_items(&call, dn_pixel_count(&call), 0.5 * in->c, normalize);
 }
 
 static void pass_back(const dn_call *call, int task, float *sums)
 {
-    const dn_range pixels = dn_items_of(call, dn_pixel_count(call), task);
-    const dn_tensor *gradient = &call->flow->gradient;
+    const dn_tensor z = share_of(call, call->in, task),
+                    g = share_of(call, &call->flow->gradient, task);
     call->kernels->through_activation(&(dn_activation_flow){
-        call->op->activation, dn_source_at(call->in, pixels.first), dn_pixel(gradient, 0, pixels.first), gradient->pitch,
-        pixels.end - pixels.first, gradient->c, call->packed, sums});
+        call->op->activation, dn_source_at(&z, 0), g.data, g.pitch, g.w, g.c, call->packed, sums});
 }
 
 static void sum_gradients(void *job, int task, int member)
@@ -113,7 +145,8 @@ static void apply_gradients(void *job, int task, int member)
 }
 
 /* dz = factor * (g - mean(g) - normalised * mean(g * normalised)) */
-bool dn_statistics_backward(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space)
+bool dn_statistics_backward(const dn_operation *op, const dn_backflow *flow,
+                            const dn_workspace *space)
 {
     dn_call call = dn_backward_call(op, flow, space);
     const dn_batchnorm *norm = &op->node->batchnorm;
@@ -124,9 +157,9 @@ bool dn_statistics_backward(const dn_operation *op, const dn_backflow *flow, con
         if (norm->bias)
             norm->bias->gradient[c] += (float)(plain * dn_pixel_count(&call));
         norm->scales->gradient[c] += (float)(weighted * dn_pixel_count(&call));
-        row_of(&call, DN_A)[c] = (float)factor;
-        row_of(&call, DN_B)[c] = op->frozen ? 0 : (float)(-factor * weighted * inverse);
-        row_of(&call, DN_C)[c] = op->frozen ? 0 : (float)(-factor * plain);
+        set(&call, DN_A, c, factor);
+        set(&call, DN_B, c, op->frozen ? 0 : (-factor * weighted * inverse));
+        set(&call, DN_C, c, op->frozen ? 0 : (-factor * plain));
     }
     dn_run_items(&call, dn_pixel_count(&call), 0.5 * call.in->c, apply_gradients);
     return true;

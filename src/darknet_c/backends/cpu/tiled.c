@@ -6,7 +6,8 @@
 #include "backends/cpu/convolution.h"
 #include "kernels/winograd.h"
 
-/* Odd numbers of cache lines keep a tile's positions, and a position's tiles, in different cache sets. */
+/* Odd numbers of cache lines keep a tile's positions, and a position's tiles, in different cache
+ * sets. */
 dn_tile_steps dn_tile_steps_for(int channels, int tiles)
 {
     size_t tile = dn_round_up((size_t)channels, DN_LINE_FLOATS);
@@ -38,8 +39,9 @@ int dn_position_count(const dn_layout *layout)
 size_t dn_tiled_scratch(const dn_operation *op, const dn_layout *layout)
 {
     const int tiles = dn_min(layout->block, dn_tile_count(op, layout));
-    return (size_t)dn_position_count(layout) * (dn_tile_steps_for(op->node->inputs[0]->shape.c, tiles).position +
-                                             dn_tile_steps_for(layout->panel_width, tiles).position);
+    return (size_t)dn_position_count(layout) *
+           (dn_tile_steps_for(op->node->inputs[0]->shape.c, tiles).position +
+            dn_tile_steps_for(layout->panel_width, tiles).position);
 }
 
 /* A tile's first output pixel. */
@@ -63,20 +65,22 @@ static void advance(const dn_operation *op, const dn_layout *layout, corner *at)
         *at = (corner){at->image + 1, 0, 0};
 }
 
-void dn_transform_inputs(const dn_call *call, const dn_layout *layout, const dn_tensor *in, dn_range tiles,
-                             float *inputs, dn_tile_steps step)
+void dn_transform_inputs(const dn_call *call, const dn_layout *layout, const dn_tensor *in,
+                         dn_range tiles, float *inputs, dn_tile_steps step)
 {
     dn_window down = call->op->node->convolution.y, across = call->op->node->convolution.x;
     down.size = dn_tile_span(layout->tile_y);
     across.size = dn_tile_span(layout->tile_x);
-    dn_tile tile = {layout->tile_y, layout->tile_x, .image_width = in->w, .position_step = step.position};
+    dn_tile tile = {layout->tile_y, layout->tile_x, .image_width = in->w,
+                    .position_step = step.position};
 
     corner at = corner_of(call->op, layout, tiles.first);
     for (int i = 0; i < tiles.end - tiles.first; i++, advance(call->op, layout, &at)) {
         tile.rows = dn_window_taps(down, at.y, in->h);
         tile.columns = dn_window_taps(across, at.x, in->w);
-        const float *first = dn_pixel(in, at.image * in->h + dn_window_start(down, at.y) + tile.rows.first,
-                                      dn_window_start(across, at.x) + tile.columns.first);
+        const float *first =
+            dn_pixel(in, at.image * in->h + dn_window_start(down, at.y) + tile.rows.first,
+                     dn_window_start(across, at.x) + tile.columns.first);
         for (int c = 0; c < in->c; c += call->kernels->panel_width) {
             tile.channels = dn_min(call->kernels->panel_width, in->c - c);
             tile.transformed = inputs + i * step.tile + c;
@@ -85,16 +89,19 @@ void dn_transform_inputs(const dn_call *call, const dn_layout *layout, const dn_
     }
 }
 
-void dn_transform_gradients(const dn_call *call, const dn_layout *layout, const dn_tensor *gradient, dn_range tiles,
-                            float *transformed, dn_tile_steps step)
+void dn_transform_gradients(const dn_call *call, const dn_layout *layout, const dn_tensor *gradient,
+                            dn_range tiles, float *transformed, dn_tile_steps step)
 {
-    dn_tile tile = {layout->tile_y, layout->tile_x, .channels = gradient->c, .image_width = gradient->w, .position_step = step.position};
+    dn_tile tile = {layout->tile_y, layout->tile_x, .channels = gradient->c,
+                    .image_width = gradient->w, .position_step = step.position};
     corner at = corner_of(call->op, layout, tiles.first);
     for (int i = 0; i < tiles.end - tiles.first; i++, advance(call->op, layout, &at)) {
         tile.rows.end = dn_min(layout->tile_y.outputs, gradient->h - at.y);
         tile.columns.end = dn_min(layout->tile_x.outputs, gradient->w - at.x);
         tile.transformed = transformed + i * step.tile;
-        call->kernels->winograd_gradient(&tile, (dn_source){dn_pixel(gradient, at.image * gradient->h + at.y, at.x), gradient->pitch});
+        call->kernels->winograd_gradient(
+            &tile,
+            (dn_source){dn_pixel(gradient, at.image * gradient->h + at.y, at.x), gradient->pitch});
     }
 }
 
@@ -106,7 +113,8 @@ int dn_tap_of_position(const dn_layout *layout, int position)
 }
 
 static void multiply(const dn_call *call, const dn_layout *layout, int index, int tiles,
-                     const float *inputs, dn_tile_steps input_step, float *products, dn_tile_steps product_step)
+                     const float *inputs, dn_tile_steps input_step, float *products,
+                     dn_tile_steps product_step)
 {
     const dn_panel panel = dn_panel_of(call->packed, index);
     const dn_panel next = dn_panel_of(call->packed, (index + 1) % layout->panel_count);
@@ -120,12 +128,12 @@ static void multiply(const dn_call *call, const dn_layout *layout, int index, in
     dn_sink sink = {.pitch = product_step.tile};
     for (int position = 0; position < dn_position_count(layout); position++) {
         const int tap = dn_tap_of_position(layout, position);
-            product.a = inputs + position * input_step.position + panel.first_channel;
-            product.panel = panel.weights + tap * matrix;
-            product.upcoming = tap + 1 < layout->taps ? product.panel + matrix : next.weights;
-            sink.data = products + position * product_step.position;
-            call->kernels->gemm(&product, &sink);
-        }
+        product.a = inputs + position * input_step.position + panel.first_channel;
+        product.panel = panel.weights + tap * matrix;
+        product.upcoming = tap + 1 < layout->taps ? product.panel + matrix : next.weights;
+        sink.data = products + position * product_step.position;
+        call->kernels->gemm(&product, &sink);
+    }
 }
 
 static void transform_outputs(const dn_call *call, const dn_layout *layout, dn_panel panel,
@@ -135,8 +143,8 @@ static void transform_outputs(const dn_call *call, const dn_layout *layout, dn_p
     const dn_shape shape = call->op->node->shape;
     const int shift = call->op->halve;
     const dn_sink whole = dn_sink_of(call, NULL);
-    dn_tile tile = {layout->tile_y, layout->tile_x, .channels = panel.filters, .image_width = out->w,
-                    .position_step = step.position};
+    dn_tile tile = {layout->tile_y, layout->tile_x, .channels = panel.filters,
+                    .image_width = out->w, .position_step = step.position};
 
     corner at = corner_of(call->op, layout, tiles.first);
     for (int i = 0; i < tiles.end - tiles.first; i++, advance(call->op, layout, &at)) {
@@ -166,7 +174,8 @@ static void run_task(void *context, int task, int member)
     if (dn_take_block(job, member, block))
         dn_transform_inputs(call, layout, call->in, tiles, inputs, input_step);
     multiply(call, layout, index, count, inputs, input_step, products, product_step);
-    transform_outputs(call, layout, dn_panel_of(call->packed, index), tiles, products, product_step);
+    transform_outputs(call, layout, dn_panel_of(call->packed, index), tiles, products,
+                      product_step);
 }
 
 void dn_run_tiled(dn_call *call)

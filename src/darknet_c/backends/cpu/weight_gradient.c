@@ -1,8 +1,9 @@
 /* The gradient of a convolution's weights and bias.
  *
- * It is the forward product turned on its side: input channels are the rows, the output's gradient is
- * the panel, and pixels, or Winograd tiles, are the depth. A task sums one part of the batch for some
- * channels and one panel of filters. Parts are added in order, so the result does not depend on timing.
+ * It is the forward product turned on its side: input channels are the rows, the output's gradient
+ * is the panel, and pixels, or Winograd tiles, are the depth. A task sums one part of the batch for
+ * some channels and one panel of filters. Parts are added in order, so the result does not depend
+ * on timing.
  */
 #include <string.h>
 
@@ -25,60 +26,99 @@ static dn_range items_of(const job *j, int part)
 }
 
 /* sums[row][column] += the sum over the depth of a[depth][row] * panel[depth][column] */
-static void accumulate(const job *j, dn_source a, int rows, const float *panel, int columns, int depth, float *sums, int width)
+static void accumulate(const job *j, dn_source a, int rows, const float *panel, int columns,
+                       int depth, float *sums, int width)
 {
-    const dn_gemm product = {a.data, .a_pitch = 1, .run_step = a.pitch, rows, .runs = depth, .depth = 1, panel, .columns = columns};
-    j->call.kernels->gemm(&product, &(dn_sink){sums, width, .residual = sums, .residual_pitch = width});
+    const dn_gemm product = {
+        .a = a.data,
+        .a_pitch = 1,
+        .rows = rows,
+        .runs = 1,
+        .depth = depth,
+        .depth_gap = a.pitch - 1,
+        .panel = panel,
+        .columns = columns,
+        .upcoming = j->layout.method == DN_POINTWISE ? a.data + (depth - 1) * a.pitch : NULL,
+        .upcoming_floats = (size_t)(depth * a.pitch)};
+    j->call.kernels->gemm(&product,
+                          &(dn_sink){sums, width, .residual = sums, .residual_pitch = width});
 }
 
-static void sum_directly(const job *j, const dn_tensor *in, const dn_tensor *gradient, int width, dn_range pixels,
-                         float *sums, float *spare)
+static void sum_directly(const job *j, const dn_tensor *in, const dn_tensor *gradient, int width,
+                         dn_range pixels, float *sums, float *spare)
 {
     const int rows = j->layout.taps * in->c, w = gradient->w, h = gradient->h;
     float *windows = spare + PIXELS * width;
     for (int first = pixels.first; first < pixels.end; first += PIXELS) {
         const int count = dn_min(PIXELS, pixels.end - first);
-        j->call.kernels->finish(dn_source_at(gradient, first), count, gradient->c, &(dn_sink){spare, .pitch = width});
+        j->call.kernels->finish(dn_source_at(gradient, first), count, gradient->c,
+                                &(dn_sink){spare, .pitch = width});
         dn_source a = {windows, rows};
         if (j->layout.method == DN_POINTWISE)
             a = dn_source_at(in, first);
         for (int p = first; a.data == windows && p < first + count; p++)
-            dn_copy_window(&j->call.op->node->convolution, in, p / w / h, p / w % h, p % w, windows + (p - first) * rows);
+            dn_copy_window(&j->call.op->node->convolution, in, p / w / h, p / w % h, p % w,
+                           windows + (p - first) * rows);
         accumulate(j, a, rows, spare, gradient->c, count, sums, width);
     }
 }
 
-static void sum_tiles(const job *j, const dn_tensor *in, const dn_tensor *gradient, int width, dn_range all,
-                      float *sums, float *spare)
+/* In a padded row, the pixels under a filter row are one run, and so the rows of one product. */
+static void sum_narrow_rows(const job *j, const dn_tensor *in, const dn_tensor *gradient, int width,
+                            dn_range rows, float *sums, float *spare)
+{
+    const dn_convolution *conv = &j->call.op->node->convolution;
+    const int run = conv->x.size * in->c;
+    float *padded = spare + gradient->w * width;
+    for (int row = rows.first; row < rows.end; row++) {
+        j->call.kernels->finish(dn_source_at(gradient, (ptrdiff_t)row * gradient->w), gradient->w,
+                                gradient->c, &(dn_sink){spare, .pitch = width});
+        for (int u = 0; u < conv->y.size; u++) {
+            dn_copy_under(dn_padded_row(j->call.op->node), 0, in, row / gradient->h,
+                          dn_window_start(conv->y, row % gradient->h) + u, padded);
+            accumulate(j, (dn_source){padded, conv->x.stride * in->c}, run, spare, gradient->c,
+                       gradient->w, sums + u * run * width, width);
+        }
+    }
+}
+
+static void sum_tiles(const job *j, const dn_tensor *in, const dn_tensor *gradient, int width,
+                      dn_range all, float *sums, float *spare)
 {
     const int positions = dn_position_count(&j->layout);
-    const dn_tile_steps input_step = dn_tile_steps_for(in->c, TILES), panel_step = {width, TILES * width | DN_LINE_FLOATS};
+    const dn_tile_steps input_step = dn_tile_steps_for(in->c, TILES),
+                        panel_step = {width, TILES * width | DN_LINE_FLOATS};
     float *panels = spare + positions * input_step.position;
     for (int first = all.first; first < all.end; first += TILES) {
         const dn_range tiles = {first, dn_min(first + TILES, all.end)};
         dn_transform_inputs(&j->call, &j->layout, in, tiles, spare, input_step);
         dn_transform_gradients(&j->call, &j->layout, gradient, tiles, panels, panel_step);
         for (int p = 0; p < positions; p++)
-            accumulate(j, (dn_source){spare + p * input_step.position, input_step.tile}, in->c, panels + p * panel_step.position,
-                       width, tiles.end - first, sums + dn_tap_of_position(&j->layout, p) * in->c * width, width);
+            accumulate(j, (dn_source){spare + p * input_step.position, input_step.tile}, in->c,
+                       panels + p * panel_step.position, width, tiles.end - first,
+                       sums + dn_tap_of_position(&j->layout, p) * in->c * width, width);
     }
 }
 
 /* Adds one channel's sums, [tap][filter], to the weights of the filters whose group reads it. */
-static void scatter(const dn_node *node, dn_panel panel, int channel, const float *sums, ptrdiff_t tap_step, float *to)
+static void scatter(const dn_node *node, dn_panel panel, int channel, const float *sums,
+                    ptrdiff_t tap_step, float *to)
 {
     const dn_convolution *conv = &node->convolution;
-    const int depth = node->inputs[0]->shape.c / conv->groups, group_filters = conv->filters / conv->groups;
+    const int depth = node->inputs[0]->shape.c / conv->groups,
+              group_filters = conv->filters / conv->groups;
     const int taps = conv->y.size * conv->x.size, group = channel / depth;
     const int first = dn_max(panel.first_filter, group * group_filters);
     const int end = dn_min(panel.first_filter + panel.filters, (group + 1) * group_filters);
     if (first >= end)
         return;
-    const ptrdiff_t filter_step = conv->transposed ? taps : depth * taps, direction = conv->transposed ? -1 : 1;
+    const ptrdiff_t filter_step = conv->transposed ? taps : depth * taps,
+                    direction = conv->transposed ? -1 : 1;
     to += dn_weight_index(node, first, channel % depth, 0);
     for (int f = first; f < end; f++)
         for (int t = 0; t < taps; t++)
-            to[(f - first) * filter_step + t * direction] += sums[t * tap_step + f - panel.first_filter];
+            to[(f - first) * filter_step + t * direction] +=
+                sums[t * tap_step + f - panel.first_filter];
 }
 
 static float *target_of(const job *j, int part)
@@ -93,17 +133,24 @@ static void dense_task(void *context, int task, int member)
     const dn_layout *layout = &j->layout;
     const int part = task / j->chunks / layout->panel_count, offset = task % j->chunks * j->chunk;
     const dn_panel panel = dn_panel_shape(layout, task / j->chunks % layout->panel_count);
-    const dn_tensor in = dn_channels_of(j->call.in, panel.first_channel + offset, dn_min(j->chunk, layout->band_channels - offset));
-    const dn_tensor gradient = dn_channels_of(&j->call.flow->gradient, panel.first_filter, panel.filters);
+    const dn_tensor in = dn_channels_of(j->call.in, panel.first_channel + offset,
+                                        dn_min(j->chunk, layout->band_channels - offset));
+    const dn_tensor gradient =
+        dn_channels_of(&j->call.flow->gradient, panel.first_filter, panel.filters);
 
     const size_t tap_step = (size_t)in.c * panel.width;
-    float *sums = memset(j->scratch + member * j->scratch_step, 0, sizeof(float) * layout->taps * tap_step);
+    float *sums =
+        memset(j->scratch + member * j->scratch_step, 0, sizeof(float) * layout->taps * tap_step);
     const bool tiled = layout->method == DN_WINOGRAD;
-    (tiled ? sum_tiles : sum_directly)(j, &in, &gradient, panel.width, items_of(j, part), sums, sums + layout->taps * tap_step);
+    (tiled                         ? sum_tiles
+     : layout->method == DN_NARROW ? sum_narrow_rows
+                                   : sum_directly)(
+        j, &in, &gradient, panel.width, items_of(j, part), sums, sums + layout->taps * tap_step);
     for (int c = 0; c < in.c; c++) {
         float folded[9 * DN_MAX_PANEL], *own = sums + c * panel.width;
         if (tiled)
-            j->call.kernels->winograd_fold(layout->tile_y, layout->tile_x, own, (ptrdiff_t)tap_step, panel.width, folded);
+            j->call.kernels->winograd_fold(layout->tile_y, layout->tile_x, own, (ptrdiff_t)tap_step,
+                                           panel.width, folded);
         scatter(j->call.op->node, panel, panel.first_channel + offset + c, tiled ? folded : own,
                 tiled ? panel.width : (ptrdiff_t)tap_step, target_of(j, part));
     }
@@ -112,27 +159,20 @@ static void dense_task(void *context, int task, int member)
 static void depthwise_task(void *context, int part, int member)
 {
     const job *j = context;
-    const dn_convolution *conv = &j->call.op->node->convolution;
     const dn_tensor *in = j->call.in, *gradient = &j->call.flow->gradient;
     const int width = j->layout.panel_width;
-    float *sums = memset(j->scratch + member * j->scratch_step, 0, sizeof(float) * j->layout.taps * width);
+    float *sums =
+        memset(j->scratch + member * j->scratch_step, 0, sizeof(float) * j->layout.taps * width);
     const dn_range rows = items_of(j, part);
     for (int row = rows.first; row < rows.end; row++) {
-        const dn_range taps = dn_window_taps(conv->y, row % gradient->h, in->h);
-        for (int v = 0; v < conv->x.size; v++) {
-            /* The outputs whose tap v is inside the image, found as the taps of a mirror-image window. */
-            const int shift = v * conv->x.dilation - conv->x.pad;
-            const dn_range columns = dn_window_taps((dn_window){gradient->w, 0, -shift, conv->x.stride}, 0, in->w);
-            for (int u = taps.first; u < taps.end && columns.first < columns.end; u++) {
-                const int y = row / gradient->h * in->h + dn_window_start(conv->y, row % gradient->h) + u * conv->y.dilation;
-                const dn_source x = {dn_pixel(in, y, columns.first * conv->x.stride + shift), conv->x.stride * in->pitch};
-                j->call.kernels->correlate(x, dn_source_at(gradient, (ptrdiff_t)row * gradient->w + columns.first),
-                                           columns.end - columns.first, in->c, sums + (u * conv->x.size + v) * width);
-            }
-        }
+        ptrdiff_t first_weight;
+        const dn_depthwise work = dn_depthwise_row(&j->call, row, &first_weight);
+        j->call.kernels->correlate(&work, dn_source_at(gradient, (ptrdiff_t)row * gradient->w),
+                                   sums + first_weight);
     }
     for (int c = 0; c < in->c; c++)
-        scatter(j->call.op->node, dn_panel_shape(&j->layout, 0), c, sums, width, target_of(j, part));
+        scatter(j->call.op->node, dn_panel_shape(&j->layout, 0), c, sums, width,
+                target_of(j, part));
 }
 
 /* Sets the sizes of chunks and parts, and the scratch memory that a task needs. */
@@ -148,28 +188,38 @@ static void divide_work(job *j)
         least = TILES;
         j->items = dn_tile_count(j->call.op, layout);
         j->chunk = dn_min(layout->band_channels, 64);
-        j->scratch_step = (size_t)dn_position_count(layout) * (dn_tile_steps_for(j->chunk, TILES).position + TILES * width + DN_LINE_FLOATS);
-    } else if (layout->method == DN_DEPTHWISE) {
+        j->scratch_step =
+            (size_t)dn_position_count(layout) *
+            (dn_tile_steps_for(j->chunk, TILES).position + TILES * width + DN_LINE_FLOATS);
+    } else if (layout->method == DN_DEPTHWISE || layout->method == DN_NARROW) {
         least = 4;
         j->items /= j->call.out->w;
-        j->scratch_step = 0;
+        j->chunk = layout->band_channels;
+        j->scratch_step = (size_t)j->call.out->w * width +
+                          (size_t)dn_padded_row(j->call.op->node).size * j->chunk;
     }
-    j->scratch_step = dn_round_up(j->scratch_step + (size_t)layout->taps * j->chunk * width, DN_LINE_FLOATS);
+    j->scratch_step =
+        dn_round_up(j->scratch_step + (size_t)layout->taps * j->chunk * width, DN_LINE_FLOATS);
     j->chunks = dn_ceil_div(layout->band_channels, j->chunk);
-    j->parts = dn_clamp(dn_min(DN_SUM_PARTS / (j->chunks * layout->panel_count), j->items / least / 2), 1, DN_SUM_PARTS);
-    j->parts = 1 << (31 - __builtin_clz((unsigned)j->parts)); /* a power of two divides among cores */
+    j->parts =
+        dn_clamp(dn_min(DN_SUM_PARTS / (j->chunks * layout->panel_count), j->items / least / 2), 1,
+                 DN_SUM_PARTS);
+    j->parts =
+        1 << (31 - __builtin_clz((unsigned)j->parts)); /* a power of two divides among cores */
 }
 
 static void add_bias_gradient(const dn_call *call, float *sums)
 {
     const dn_tensor *gradient = &call->flow->gradient;
     memset(sums, 0, sizeof(float) * 2 * dn_round_up((size_t)gradient->c, DN_MAX_LANES));
-    call->kernels->moments(dn_source_at(gradient, 0), NULL, dn_pixel_count(call), gradient->c, sums);
+    call->kernels->moments(dn_source_at(gradient, 0), NULL, dn_pixel_count(call), gradient->c,
+                           sums);
     for (int f = 0; f < gradient->c; f++)
         call->op->node->convolution.bias->gradient[f] += sums[f];
 }
 
-bool dn_convolution_backward(const dn_operation *op, const dn_backflow *flow, const dn_workspace *space)
+bool dn_convolution_backward(const dn_operation *op, const dn_backflow *flow,
+                             const dn_workspace *space)
 {
     const dn_convolution *conv = &op->node->convolution;
     if (!conv->weights->gradient)
@@ -177,9 +227,12 @@ bool dn_convolution_backward(const dn_operation *op, const dn_backflow *flow, co
     job j = {.call = dn_backward_call(op, flow, space)};
     j.layout = dn_choose_gradient_layout(j.call.kernels, op);
     divide_work(&j);
-    const size_t count = (size_t)conv->weights->count, part_floats = j.parts > 1 ? j.parts * count : 0;
-    const size_t scratch_floats = j.scratch_step * dn_team_size(space->team) + 2 * ((size_t)conv->filters + DN_MAX_LANES);
-    if (!(j.scratch = dn_buffer_reserve(space->spare, sizeof(float) * (scratch_floats + part_floats))))
+    const size_t count = (size_t)conv->weights->count,
+                 part_floats = j.parts > 1 ? j.parts * count : 0;
+    const size_t scratch_floats =
+        j.scratch_step * dn_team_size(space->team) + 2 * ((size_t)conv->filters + DN_MAX_LANES);
+    if (!(j.scratch =
+              dn_buffer_reserve(space->spare, sizeof(float) * (scratch_floats + part_floats))))
         return false;
     j.part_sums = memset(j.scratch + scratch_floats, 0, sizeof(float) * part_floats);
 
