@@ -53,7 +53,7 @@ class _PythonSide:
         parser = argparse.ArgumentParser("darknet", add_help=False, allow_abbrev=False)
         parser.add_argument("words", nargs="+")
         for flag, kind in (("names", str), ("out", str), ("dialect", str.lower), ("size", _size)):
-            parser.add_argument(f"-{flag}", f"--{flag}", type=kind)  # type: ignore[arg-type]
+            parser.add_argument(f"-{flag}", f"--{flag}", type=kind)
         parser.add_argument("-model", "--model", default="yolov4-tiny")
         parser.add_argument("-no_decode", "--no_decode", action="store_true")
         args = parser.parse_intermixed_args(words)
@@ -75,5 +75,5 @@ def main(arguments: list[str]) -> int:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for the C code
-    warnings.formatwarning = lambda message, *_: f"darknet: warning: {message}\n"  # type: ignore[assignment, misc]
+    warnings.formatwarning = lambda message, *_: f"darknet: warning: {message}\n"
     sys.exit(main(sys.argv[1:]))

@@ -31,7 +31,7 @@ class Image:
         if color not in ("bgr", "rgb"):
             raise ArgumentError(f"color must be 'bgr' or 'rgb', not {color!r}")
         if isinstance(source, Image):
-            source, color = source.array, source.color
+            color, source = source.color, source.array
         elif isinstance(source, str | os.PathLike):
             source, color = _read(source, keep_alpha), "bgr"
         elif isinstance(source, bytes | bytearray | memoryview):

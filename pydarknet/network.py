@@ -222,10 +222,9 @@ class Network:
                 state,
                 threads,
             )
-            is_file = isinstance(source, str | os.PathLike)
-            return Detections(
-                *found, self.names, os.path.abspath(source) if many and is_file else picture
-            )  # type: ignore[arg-type]
+            if many and isinstance(source, str | os.PathLike):
+                return Detections(*found, self.names, os.path.abspath(source))
+            return Detections(*found, self.names, picture)
 
         return self._map(detect_one, image) if many else detect_one(image, 0)
 

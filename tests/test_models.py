@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from reference_data import ROOT
 
@@ -53,3 +55,9 @@ def test_bad_arguments(arguments):
 def test_data_files_find_their_names_from_anywhere(name, classes):
     net = pydarknet.Network(models.yolov2_tiny(classes), names=ROOT / "cfg" / f"{name}.data")
     assert "person" in net.names
+
+
+def test_the_built_in_model_finds_the_codes_in_the_readme_picture():
+    found = pydarknet.load("codes").detect(Path(__file__).parents[1] / "docs/codes.jpg")
+    assert sorted(one.label for one in found) == ["barcode", "qr"]
+    assert min(found.scores) > 0.9

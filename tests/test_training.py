@@ -290,7 +290,7 @@ def test_starting_from_a_backbone_or_from_other_classes():
     trainer = Trainer(cfg, None, "other.conv.3")
     assert trainer.notes == ["Loaded 3 of 9 layers from other.conv.3"]
     assert [
-        (a.weights == b.weights).all()
+        (a.biases == b.biases).all()
         for a, b in zip(trainer.network.layers[:4], other.layers, strict=False)
     ] == [True] * 3 + [False]
 

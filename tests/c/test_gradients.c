@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "check.h"
+#include "layers/block.h"
 #include "net/gradients.h"
 
 static float *random_floats(int64_t count)

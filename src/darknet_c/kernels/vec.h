@@ -33,7 +33,8 @@
 
 /* Called with constant arguments, such a function becomes straight code on registers. */
 #define DN_INLINE static inline __attribute__((always_inline))
-#if defined(DN_SANITIZED) && defined(__clang__) /* unrolled, they would take minutes to compile */
+/* Sanitized and unrolled, the kernels would take clang minutes to compile. */
+#if !defined(__OPTIMIZE__) || (defined(DN_SANITIZED) && defined(__clang__))
 #define DN_UNROLL
 #elif defined(__clang__)
 #define DN_UNROLL _Pragma("clang loop unroll(full)")
