@@ -70,8 +70,8 @@ static void check_boxes_follow_the_picture(void)
                                    .crops = i % 4 > 0,
                                    .most_boxes = 4};
         float pixels[3 * 48 * 64];
-        dn_truth boxes[4];
-        dn_sample sample = {.image = {pixels, 3, 48, 64, 3}, .boxes = boxes};
+        dn_truth room[4];
+        dn_sample sample = {.image = {pixels, 3, 48, 64, 3}, .boxes = room};
         CHECK(dn_make_detection_sample(&(dn_sampler){&set, &CODEC, .augmentation = &a},
                                        (dn_random){i}, 0, &sample, &err) == DN_OK &&
               boxes_fit_pixels(&sample));
