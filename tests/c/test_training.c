@@ -34,7 +34,13 @@ static void write_data(void)
         CHECK(dn_write_file(FILES[i][0], FILES[i][1], strlen(FILES[i][1]), &err) == DN_OK);
 }
 
-/* White pixels must lie in a box, and the inside of every box must be white. */
+static bool is_white(const dn_sample *s, int y, int x)
+{
+    return y < s->image.h && x < s->image.w && *dn_pixel(&s->image, y, x) > 0.9f;
+}
+
+/* White pixels must lie in a box, and the inside of every box must be white. A mosaic drops the box
+ * of a sliver, so white counts from 2 x 2 pixels on. */
 static bool boxes_fit_pixels(const dn_sample *s)
 {
     for (int y = 0; y < s->image.h; y++)
@@ -45,7 +51,8 @@ static bool boxes_fit_pixels(const dn_sample *s)
                     depth,
                     fminf(t->box.w * s->image.w / 2 - fabsf(x + 0.5f - t->box.x * s->image.w),
                           t->box.h * s->image.h / 2 - fabsf(y + 0.5f - t->box.y * s->image.h)));
-            if (*dn_pixel(&s->image, y, x) > 0.9f ? depth < -1.5f : depth > 2.5f)
+            const bool patch = is_white(s, y + 1, x) && is_white(s, y, x + 1);
+            if (is_white(s, y, x) ? patch && depth < -1.5f : depth > 2.5f)
                 return false;
         }
     return true;
