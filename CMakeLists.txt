@@ -73,6 +73,11 @@ endif()
 set(FLAGS_avx2 -mavx2 -mfma)
 set(FLAGS_avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512)
 
+if(CMAKE_C_COMPILER_ID STREQUAL GNU) # interleaves the steps of independent vectors, as clang does anyway
+  set_source_files_properties("${CORE}/kernels/elementwise.c" PROPERTIES
+                              COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()
+
 find_sources(kernel_sources kernels)
 list(REMOVE_ITEM kernel_sources "${CORE}/kernels/choose.c")
 foreach(isa ${INSTRUCTION_SETS})

@@ -8,6 +8,7 @@ from pydarknet.errors import ArgumentError, ArgumentTypeError, DeviceError
 
 PathLike = str | bytes | os.PathLike[str]
 DIALECTS = (None, "original", "alexeyab")  # in the order of dn_dialect
+PRECISIONS = ("fp32", "fast")  # and of dn_precision
 
 
 def encode_path(path: PathLike, what: str) -> bytes:
@@ -19,13 +20,17 @@ def encode_path(path: PathLike, what: str) -> bytes:
     return encoded
 
 
-def check_device(device: str, precision: str) -> None:
+def check_device(device: str) -> None:
     if str(device).startswith("cuda"):
         raise DeviceError("this build of pydarknet has no CUDA backend; use device='cpu'")
     if device not in ("auto", "cpu"):
         raise ArgumentError(f"device must be 'auto' or 'cpu', not {device!r}")
-    if precision != "fp32":
-        raise ArgumentError(f"this version computes only in precision='fp32', not {precision!r}")
+
+
+def precision_number(precision: str) -> int:
+    if precision not in PRECISIONS:
+        raise ArgumentError(f"precision must be 'fp32' or 'fast', not {precision!r}")
+    return PRECISIONS.index(precision)
 
 
 def positive(value: Any, what: str) -> int:

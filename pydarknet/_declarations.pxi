@@ -56,6 +56,7 @@ cdef extern from "dn.h" nogil:
         bint letterbox, no_letterbox
         const char *cfg_text
         const char *tree_text
+        int precision
     ctypedef struct dn_network_info:
         dn_shape input
         int layer_count, classes

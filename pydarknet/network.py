@@ -20,6 +20,7 @@ from pydarknet._arguments import (
     dialect_number,
     encode_path,
     positive,
+    precision_number,
 )
 from pydarknet.detections import Detections
 from pydarknet.errors import ArgumentError, ArgumentTypeError, CfgWarning, DataError
@@ -55,7 +56,7 @@ class Network:
         dialect: Dialect | None = None,
         _weights: bytes | None = None,
     ) -> None:
-        check_device(device, precision)
+        check_device(device)
         if size is not None and np.shape(size) != (2,):
             raise ArgumentError(f"size must be (width, height), not {size!r}")
         self._cfg_path, text = cfg_source(cfg)
@@ -64,6 +65,7 @@ class Network:
             "height": 0 if size is None else positive(size[1], "the height"),
             "threads": 0 if threads is None else positive(threads, "threads"),
             "letterbox": None if letterbox is None else bool(letterbox),
+            "precision": precision_number(precision),
         }
         self._adopt(
             _core.Network(

@@ -61,7 +61,7 @@ class Trainer:
         threads: int | None = None,
         dialect: Dialect | None = None,
     ) -> None:
-        check_device(device, "fp32")
+        check_device(device)
         self._cfg_path, text = cfg_source(cfg)
         self._data = data and os.path.abspath(encode_path(data, "data"))
         self._lock = threading.Lock()

@@ -55,6 +55,8 @@ static void check_convolution(const dn_kernels *kernels, dn_method method, dn_co
         if (random_int(0, 1)) /* small shapes would otherwise fit in one block */
             layout.block = random_int(1, 30);
         check_operation(kernels, op, &layout, method == DN_WINOGRAD ? 3e-4 : 2e-5);
+        if (dn_try_words(kernels, &op, &layout))
+            check_operation(kernels, op, &layout, method == DN_WINOGRAD ? 1e-1 : 1e-2);
     }
     dn_pool_free(&graph.pool);
 }
@@ -100,8 +102,8 @@ static void check_direct(const dn_kernels *kernels)
 static void check_winograd(const dn_kernels *kernels)
 {
     for (int stride = 1; stride <= 2; stride++)
-        for (int h = DN_MIN_TILE; h <= DN_MAX_TILE(stride); h++)
-            for (int w = DN_MIN_TILE; w <= DN_MAX_TILE(stride); w++)
+        for (int h = DN_MIN_TILE; h <= DN_MAX_TILE; h++)
+            for (int w = DN_MIN_TILE; w <= DN_MAX_TILE; w++)
                 for (int i = 0; i < (h % 2 || w % 2 ? 1 : 4); i++) /* even tiles can also pool */
                     check_dense(kernels, DN_WINOGRAD,
                                 (dn_window){3, stride, random_int(0, 3) > 0, 1},

@@ -16,6 +16,7 @@ typedef struct {
     bool residual; /* add the second input, which may be the output's memory */
     dn_function last;
     bool halve; /* 2 x 2 max pooling; never with a residual */
+    bool fast;  /* it may round to fewer bits */
 
     int batch; /* each tensor holds this many images, one after another */
     /* In training: */

@@ -35,6 +35,7 @@ static const struct {
     {"-model", "NAME", "the architecture (yolov4-tiny)"},
     {"-size", "WxH", "run at this input size in place of the cfg's"},
     {"-dialect", "NAME", "original or alexeyab, where the files do not tell"},
+    {"-precision", "NAME", "fp32, or fast for reduced precision (fp32)"},
     {"-threads", "N", "use at most N threads (all cores)"},
     {"-i", "N", "accepted; this build runs on the CPU"},
     {"-nogpu", NULL, "accepted; this build runs on the CPU"},

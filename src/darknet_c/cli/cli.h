@@ -54,7 +54,7 @@ static inline const char *dn_word(const dn_arguments *args, int index)
 }
 
 /* models.c */
-#define DN_MODEL_FLAGS "-threads -size -dialect -i -nogpu"
+#define DN_MODEL_FLAGS "-threads -size -dialect -precision -i -nogpu"
 
 dn_status dn_options_from_flags(const dn_arguments *args, dn_options *options, dn_error *err);
 void dn_print_warnings(const dn_network *net);

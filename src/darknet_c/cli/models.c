@@ -29,6 +29,12 @@ dn_status dn_options_from_flags(const dn_arguments *args, dn_options *options, d
     if (dialect)
         options->dialect =
             dn_word_in(dialect, "original") ? DN_DIALECT_ORIGINAL : DN_DIALECT_ALEXEYAB;
+    const char *precision = dn_flag(args, "-precision");
+    if (precision && !dn_word_in(precision, "fp32 fast"))
+        return dn_fail(err, DN_ERROR_ARGUMENT, "-precision must be fp32 or fast, not '%s'",
+                       precision);
+    if (precision && dn_word_in(precision, "fast"))
+        options->precision = DN_PRECISION_FAST;
     if (size)
         DN_TRY(parse_size(size, options, err));
     return dn_parse_int("-threads", dn_flag(args, "-threads"), 1, DN_MAX_THREADS, &options->threads,

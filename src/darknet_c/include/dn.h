@@ -126,6 +126,9 @@ typedef enum { DN_DIALECT_AUTO, DN_DIALECT_ORIGINAL, DN_DIALECT_ALEXEYAB } dn_di
 /* How an image of another shape is brought to the network's. */
 typedef enum { DN_FIT_STRETCH, DN_FIT_LETTERBOX, DN_FIT_CROP } dn_fit;
 
+/* Fast is whichever reduced precision gains most on the device, and float32 if none does. */
+typedef enum { DN_PRECISION_FP32, DN_PRECISION_FAST } dn_precision;
+
 /* All zero gives the defaults. */
 typedef struct {
     int width, height; /* in place of the cfg's */
@@ -135,6 +138,7 @@ typedef struct {
     bool letterbox, no_letterbox;
     const char *cfg_text;  /* if set, the cfg path only names it in messages */
     const char *tree_text; /* likewise for the file that tree= names */
+    dn_precision precision;
 } dn_options;
 
 /* Loads a trained network. The weights must fit the cfg exactly. `options` may be NULL. */
@@ -166,6 +170,7 @@ typedef struct {
     bool is_recurrent;
     dn_dialect dialect, weights_order;
     dn_fit fit;
+    dn_precision precision;
     int threads;
     int64_t parameter_count;
     int64_t operations; /* multiplications and additions of a pass, as Darknet counts them */

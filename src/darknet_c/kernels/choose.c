@@ -33,3 +33,15 @@ dn_status dn_choose_kernels(const dn_kernels **kernels, dn_error *err)
         dn_error_append(err, " %s", dn_supported_kernels(i)->name);
     return err->status;
 }
+
+double dn_word_cost(const dn_kernels *kernels)
+{
+#if defined(__x86_64__)
+    if (kernels == &dn_kernels_avx512)
+        return __builtin_cpu_supports("avx512vnni") ? 0.5 : 0;
+    return kernels == &dn_kernels_avx2 ? 0.6 : 0;
+#else
+    (void)kernels;
+    return 0;
+#endif
+}

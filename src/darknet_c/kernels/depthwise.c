@@ -1,97 +1,149 @@
-/* Depthwise convolution. Lanes are channels; a block of neighbouring outputs shares its loads. */
+/* Depthwise convolution. Lanes are channels.
+ *
+ * A sweep walks along a row with one vector of channels and keeps the filter in registers. Each
+ * input is loaded once, and added to the sums of all the outputs whose windows hold it.
+ */
 #include "kernels/isa.h"
 
-enum { BLOCK = DN_REGISTERS == 32 ? 10 : 8, MAX_SHARED_SIZE = 5 };
+enum {
+    MAX_SWEPT_SIZE = 5,
+    MAX_SWEEP = 48,
+    SWEEP_FLOATS = 1400 /* of a row, in the nearest cache */
+};
 
-/* Adds one filter row to the block. Without `edge`, every input is inside the image. */
-DN_INLINE void add_row(const int size, const int stride, const bool edge, const dn_depthwise *d,
-                       const float *input, const float *weights, int start, int lanes,
-                       dn_vec sums[][DN_PANEL_VECTORS])
+/* Some outputs of one vector of channels, and where they go: max(sum, slope * sum). */
+typedef struct {
+    dn_range outputs;
+    int channel, lanes;
+    dn_vec bias, slope;
+    float *to;
+    ptrdiff_t pitch;
+} sweep;
+
+/* With `whole`, every lane is a channel. */
+DN_INLINE void sweep_row(const int size, const int stride, const bool whole, const dn_depthwise *d,
+                         const sweep s)
 {
-    dn_vec w[MAX_SHARED_SIZE];
+    const int lanes = whole ? DN_LANES : s.lanes, open = (size + stride - 1) / stride;
+    const int pad = d->x.pad, width = d->input_width;
+    const ptrdiff_t pitch = d->pitch;
+    const float *rows[MAX_SWEPT_SIZE];
+    dn_vec w[MAX_SWEPT_SIZE][MAX_SWEPT_SIZE], sums[MAX_SWEPT_SIZE];
     DN_UNROLL
-    for (int t = 0; t < size; t++)
-        w[t] = dn_vload(weights + t * dn_padded(d->channels));
-    DN_UNROLL
-    for (int i = 0; i < (BLOCK - 1) * stride + size; i++) {
-        if (edge && (unsigned)(start + i) >= (unsigned)d->input_width)
-            continue;
-        const dn_vec x = dn_vload_some(input + (start + i) * d->pitch, lanes);
+    for (int r = 0; r < size; r++) { /* a row outside the image repeats the first, times zero */
+        rows[r] = d->input + (r < d->rows ? r * d->row_step : 0) + s.channel;
+        sums[r] = s.bias;
         DN_UNROLL
         for (int t = 0; t < size; t++)
-            if (i >= t && (i - t) % stride == 0 && (i - t) / stride < BLOCK)
-                sums[(i - t) / stride][0] = dn_vfma(x, w[t], sums[(i - t) / stride][0]);
+            w[r][t] =
+                r < d->rows
+                    ? dn_vload(d->weights + (r * size + t) * dn_padded(d->channels) + s.channel)
+                    : dn_vsplat(0);
+    }
+    /* sums[k] belongs to output o + k. The first few turns only fill them. */
+    for (int o = s.outputs.first - (open - 1); o < s.outputs.end; o++) {
+        DN_UNROLL
+        for (int t = size - stride; t < size; t++) {
+            const int x = o * stride - pad + t;
+            if (__builtin_expect((unsigned)x >= (unsigned)width, 0))
+                continue;
+            DN_UNROLL
+            for (int r = 0; r < size; r++) {
+                const dn_vec input = dn_vload_some(rows[r] + x * pitch, lanes);
+                DN_UNROLL
+                for (int k = 0; k * stride <= t; k++)
+                    sums[k] = dn_vfma(input, w[r][t - k * stride], sums[k]);
+            }
+        }
+        if (o >= s.outputs.first)
+            dn_vstore_some(s.to + (o - s.outputs.first) * s.pitch,
+                           dn_vmax(sums[0] * s.slope, sums[0]), lanes);
+        DN_UNROLL
+        for (int k = 0; k < open; k++)
+            sums[k] = k + 1 < open ? sums[k + 1] : s.bias;
     }
 }
 
-/* The same for any window, with a load for every multiplication. */
-DN_INLINE void add_any_row(const dn_depthwise *d, const float *input, const float *weights,
-                           int start, int lanes, dn_vec sums[][DN_PANEL_VECTORS])
+/* The same for any window, with two loads for every multiplication. */
+DN_INLINE void sweep_any_row(const dn_depthwise *d, const sweep s)
 {
-    for (int t = 0; t < d->x.size; t++) {
-        const dn_vec w = dn_vload(weights + t * dn_padded(d->channels));
-        DN_UNROLL
-        for (int i = 0; i < BLOCK; i++) {
-            const int x = start + i * d->x.stride + t * d->x.dilation;
-            if ((unsigned)x < (unsigned)d->input_width)
-                sums[i][0] = dn_vfma(dn_vload_some(input + x * d->pitch, lanes), w, sums[i][0]);
+    for (int o = s.outputs.first; o < s.outputs.end; o++) {
+        const dn_range taps = dn_window_taps(d->x, o, d->input_width);
+        dn_vec total = s.bias;
+        for (ptrdiff_t r = 0; r < d->rows; r++) {
+            const float *input = d->input + r * d->row_step + s.channel;
+            dn_vec sum = dn_vsplat(0);
+            for (int t = taps.first; t < taps.end; t++)
+                sum = dn_vfma(
+                    dn_vload_some(input + (dn_window_start(d->x, o) + t * d->x.dilation) * d->pitch,
+                                  s.lanes),
+                    dn_vload(d->weights + (r * d->x.size + t) * dn_padded(d->channels) + s.channel),
+                    sum);
+            total += sum;
         }
+        dn_vstore_some(s.to + (o - s.outputs.first) * s.pitch, dn_vmax(total * s.slope, total),
+                       s.lanes);
     }
+}
+
+/* Asks for the pixels that the same sweeps of the next row will add. */
+DN_INLINE void prefetch_next_row(const dn_depthwise *d, const dn_sink *sink, dn_range outputs)
+{
+    const ptrdiff_t count = outputs.end - outputs.first;
+    for (int row = d->rows; row < d->rows + d->x.stride; row++)
+        for (ptrdiff_t i = 0; i < count * d->x.stride * d->pitch; i += DN_MAX_LANES)
+            dn_prefetch(d->input, row * d->row_step + outputs.first * d->x.stride * d->pitch + i);
+    for (ptrdiff_t i = 0; i < count * sink->pitch; i += DN_MAX_LANES)
+        dn_prefetch(sink->data, (d->output_width + outputs.first) * sink->pitch + i);
 }
 
 /* A `size` of 0 stands for any window. */
-DN_INLINE void run_block(const int size, const int stride, const bool edge, const dn_depthwise *d,
-                         const dn_sink *sink, int first)
+DN_INLINE void run_row(const int size, const int stride, const dn_depthwise *d, const dn_sink *sink)
 {
-    const int start = dn_window_start(d->x, first);
-    for (int c = 0; c < d->channels; c += DN_LANES) {
-        const int lanes = dn_min(d->channels - c, DN_LANES);
-        dn_vec sums[BLOCK][DN_PANEL_VECTORS];
-        DN_UNROLL
-        for (int i = 0; i < BLOCK; i++)
-            sums[i][0] = dn_vload(sink->bias + c);
-        for (int row = 0; row < d->rows; row++) {
-            const float *input = d->input + row * d->row_step + c;
-            const float *weights = d->weights + row * d->x.size * dn_padded(d->channels) + c;
-            if (size)
-                add_row(size, stride, edge, d, input, weights, start, lanes, sums);
+    const bool direct = dn_sink_is_simple(sink) && !sink->residual;
+    const bool leaky = direct && sink->activation.kind == DN_FN_LEAKY;
+    const int longest = dn_clamp(SWEEP_FLOATS / (d->channels * d->x.stride), 20, MAX_SWEEP);
+    const int length = dn_ceil_div(d->output_width, dn_ceil_div(d->output_width, longest));
+    dn_vec sums[MAX_SWEEP];
+    for (int first = 0; first < d->output_width; first += length) {
+        const dn_range outputs = {first, dn_min(first + length, d->output_width)};
+        if (d->cold)
+            prefetch_next_row(d, sink, outputs);
+        for (int c = 0; c < d->channels; c += DN_LANES) {
+            const sweep s = {outputs,
+                             c,
+                             dn_min(d->channels - c, DN_LANES),
+                             dn_vload(sink->bias + c),
+                             dn_vsplat(leaky ? sink->activation.a : 1),
+                             direct ? sink->data + first * sink->pitch + c : (float *)sums,
+                             direct ? sink->pitch : DN_LANES};
+            if (!size)
+                sweep_any_row(d, s);
+            else if (s.lanes == DN_LANES)
+                sweep_row(size, stride, true, d, s);
             else
-                add_any_row(d, input, weights, start, lanes, sums);
+                sweep_row(size, stride, false, d, s);
+            if (!direct) {
+                dn_sink rest = dn_sink_at(sink, first, c);
+                rest.bias = NULL;
+                DN_ISA(dn_finish)((dn_source){s.to, DN_LANES}, outputs.end - first, s.lanes, &rest);
+            }
         }
-        dn_write_block(BLOCK, 1, sums, sink, first, c, dn_min(d->output_width - first, BLOCK),
-                       lanes);
-    }
-}
-
-DN_INLINE void run_row(const int size, const int stride, const dn_depthwise d, const dn_sink sink)
-{
-    for (int first = 0; first < d.output_width; first += BLOCK) {
-        const int start = dn_window_start(d.x, first);
-        if (d.cold) { /* the same pixels for the next row */
-            for (int row = d.rows; row < d.rows + d.x.stride; row++)
-                for (ptrdiff_t i = 0; i < BLOCK * d.x.stride * d.pitch; i += DN_MAX_LANES)
-                    dn_prefetch(d.input, row * d.row_step + start * d.pitch + i);
-            for (ptrdiff_t i = 0; i < BLOCK * sink.pitch; i += DN_MAX_LANES)
-                dn_prefetch(sink.data, (d.output_width + first) * sink.pitch + i);
-        }
-        if (size && start >= 0 && start + (BLOCK - 1) * stride + size <= d.input_width)
-            run_block(size, stride, false, &d, &sink, first);
-        else
-            run_block(size, stride, true, &d, &sink, first);
     }
 }
 
 void DN_ISA(dn_depthwise)(const dn_depthwise *d, const dn_sink *sink)
 {
-    const int size = d->x.dilation == 1 ? d->x.size : 0, stride = d->x.stride;
+    const bool usual = d->x.dilation == 1 && d->rows > 0 && d->rows <= d->x.size;
+    const int size = usual ? d->x.size : 0, stride = d->x.stride;
     if (size == 3 && stride == 1)
-        run_row(3, 1, *d, *sink);
+        run_row(3, 1, d, sink);
     else if (size == 3 && stride == 2)
-        run_row(3, 2, *d, *sink);
+        run_row(3, 2, d, sink);
     else if (size == 5 && stride == 1)
-        run_row(5, 1, *d, *sink);
+        run_row(5, 1, d, sink);
     else if (size == 5 && stride == 2)
-        run_row(5, 2, *d, *sink);
+        run_row(5, 2, d, sink);
     else
-        run_row(0, 0, *d, *sink);
+        run_row(0, 0, d, sink);
 }

@@ -15,7 +15,7 @@ DN_INLINE dn_vec tanh_of(dn_vec x)
 /* x * tanh(ln(1 + e^x)) = x * n / (n + 2), with n = e^x * (e^x + 2). */
 DN_INLINE dn_vec mish_of(dn_vec x)
 {
-    const dn_vec e = dn_vexp(dn_vmin(dn_vsplat(20), x)), n = e * (e + 2);
+    const dn_vec e = dn_vexp_up_to(x, 20), n = e * (e + 2);
     return x * n / (n + 2);
 }
 
@@ -59,6 +59,35 @@ DN_INLINE dn_vec evaluate(const dn_function_kind kind, dn_function f, dn_vec x)
     case DN_FN_POWER:
     case DN_FN_STAIR: return lane_by_lane(f, x);
     default: return x;
+    }
+}
+
+/* An exponential is one long chain of dependent steps. Several at a time keep the processor busy.
+ */
+DN_INLINE void apply(const dn_function_kind kind, dn_function f, dn_vec *values, int count)
+{
+    enum { AT_ONCE = 4 };
+    int i = 0;
+    for (; i + AT_ONCE <= count; i += AT_ONCE) {
+        DN_UNROLL
+        for (int k = 0; k < AT_ONCE; k++)
+            values[i + k] = evaluate(kind, f, values[i + k]);
+    }
+    for (; i < count; i++)
+        values[i] = evaluate(kind, f, values[i]);
+}
+
+void DN_ISA(dn_apply)(const dn_function *f, dn_vec *values, int count)
+{
+    switch (f->kind) { /* the common functions get loops of their own */
+    case DN_FN_LEAKY: apply(DN_FN_LEAKY, *f, values, count); break;
+    case DN_FN_CLAMP: apply(DN_FN_CLAMP, *f, values, count); break;
+    case DN_FN_LOGISTIC: apply(DN_FN_LOGISTIC, *f, values, count); break;
+    case DN_FN_MISH: apply(DN_FN_MISH, *f, values, count); break;
+    case DN_FN_SWISH: apply(DN_FN_SWISH, *f, values, count); break;
+    default:
+        for (int i = 0; i < count; i++)
+            values[i] = evaluate(f->kind, *f, values[i]);
     }
 }
 

@@ -37,8 +37,16 @@ DN_INLINE void prefetch_rows(const float *first, ptrdiff_t pitch, const int rows
             dn_prefetch(first, ahead + r * pitch + i);
 }
 
-DN_INLINE void multiply_block(const int rows, const int vectors, const dn_gemm *g, const float *a,
-                              dn_vec sums[][DN_PANEL_VECTORS], prefetcher *ahead)
+/* A word's bits in every lane. */
+DN_INLINE dn_vec splat_word(const float *word)
+{
+    int32_t bits;
+    memcpy(&bits, word, sizeof bits);
+    return (dn_vec)(bits + (dn_ivec){0});
+}
+
+DN_INLINE void multiply_block(const int rows, const int vectors, const bool words, const dn_gemm *g,
+                              const float *a, dn_vec sums[][DN_PANEL_VECTORS], prefetcher *ahead)
 {
     const float *weights = g->panel;
     const ptrdiff_t pitch = g->a_pitch, step = 1 + g->depth_gap;
@@ -57,33 +65,57 @@ DN_INLINE void multiply_block(const int rows, const int vectors, const dn_gemm *
             }
             DN_UNROLL
             for (int r = 0; r < rows; r++) {
-                const dn_vec activation = dn_vsplat(x[r * pitch]);
+                const dn_vec activation =
+                    words ? splat_word(x + r * pitch) : dn_vsplat(x[r * pitch]);
                 DN_UNROLL
                 for (int v = 0; v < vectors; v++)
-                    sums[r][v] = dn_vfma(activation, w[v], sums[r][v]);
+                    sums[r][v] = words ? dn_vdot_words(activation, w[v], sums[r][v])
+                                       : dn_vfma(activation, w[v], sums[r][v]);
             }
         }
     }
 }
 
-DN_INLINE void run_blocks(const int rows, const int vectors, const dn_gemm *g, const dn_sink *sink,
-                          int first, int end, prefetcher *shared)
+DN_INLINE dn_vec bias_of(const dn_sink *sink, int vector)
+{
+    return sink->bias ? dn_vload(sink->bias + vector * DN_LANES) : dn_vsplat(0);
+}
+
+/* From sums of words to floats with their bias. */
+DN_INLINE void scale_back(const int rows, const int vectors, const dn_gemm *g, const float *a,
+                          const dn_sink *sink, dn_vec sums[][DN_PANEL_VECTORS])
+{
+    DN_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        const dn_vec scale = dn_vload(g->panel + ((ptrdiff_t)g->depth * vectors + v) * DN_LANES);
+        const dn_vec bias = bias_of(sink, v);
+        DN_UNROLL
+        for (int r = 0; r < rows; r++)
+            sums[r][v] = dn_vfma(__builtin_convertvector((dn_ivec)sums[r][v], dn_vec),
+                                 scale * a[r * g->a_pitch + g->depth], bias);
+    }
+}
+
+DN_INLINE void run_blocks(const int rows, const int vectors, const bool words, const dn_gemm *g,
+                          const dn_sink *sink, int first, int end, prefetcher *shared)
 {
     prefetcher ahead = *shared;
     for (int row = first; row < end; row += rows) {
         dn_vec sums[DN_BLOCK_ROWS][DN_PANEL_VECTORS];
         DN_UNROLL
         for (int v = 0; v < vectors; v++) {
-            const dn_vec bias = sink->bias ? dn_vload(sink->bias + v * DN_LANES) : dn_vsplat(0);
+            const dn_vec start = words ? dn_vsplat(0) : bias_of(sink, v);
             DN_UNROLL
             for (int r = 0; r < rows; r++)
-                sums[r][v] = bias;
+                sums[r][v] = start;
         }
         if (g->cold) {
             prefetch_rows(g->a + row * g->a_pitch, g->a_pitch, rows, g->depth);
             prefetch_rows(sink->data + row * sink->pitch, sink->pitch, rows, g->columns);
         }
-        multiply_block(rows, vectors, g, g->a + row * g->a_pitch, sums, &ahead);
+        multiply_block(rows, vectors, words, g, g->a + row * g->a_pitch, sums, &ahead);
+        if (words)
+            scale_back(rows, vectors, g, g->a + row * g->a_pitch, sink, sums);
         dn_write_block(rows, vectors, sums, sink, row, 0, rows, g->columns);
     }
     *shared = ahead;
@@ -102,8 +134,12 @@ typedef void block_runner(const dn_gemm *, const dn_sink *, int, int, prefetcher
     static void run_##rows##x##vectors(const dn_gemm *g, const dn_sink *sink, int first, int end, \
                                        prefetcher *ahead) \
     { \
-        if (vectors <= DN_PANEL_VECTORS && rows <= most_rows(vectors)) \
-            run_blocks(rows, vectors, g, sink, first, end, ahead); \
+        if (vectors > DN_PANEL_VECTORS || rows > most_rows(vectors)) \
+            return; \
+        if (DN_HAS_WORDS && g->words) \
+            run_blocks(rows, vectors, true, g, sink, first, end, ahead); \
+        else \
+            run_blocks(rows, vectors, false, g, sink, first, end, ahead); \
     }
 EACH_SHAPE(DEFINE_RUNNER)
 
@@ -136,8 +172,5 @@ float DN_ISA(dn_dot)(const float *a, const float *b, int count)
     dn_vec sums = dn_vsplat(0);
     for (int i = 0; i < count; i += DN_LANES)
         sums = dn_vfma(dn_vload_some(a + i, count - i), dn_vload_some(b + i, count - i), sums);
-    float total = 0;
-    for (int i = 0; i < DN_LANES; i++)
-        total += sums[i];
-    return total;
+    return dn_vsum(sums);
 }

@@ -11,12 +11,17 @@
 
 void DN_ISA(dn_gemm)(const dn_gemm *product, const dn_sink *sink);
 float DN_ISA(dn_dot)(const float *a, const float *b, int count);
-void DN_ISA(dn_winograd_weights)(dn_tile_axis y, dn_tile_axis x, const float *taps, int width,
-                                 float *transformed, ptrdiff_t position_step);
+void DN_ISA(dn_round_rows)(dn_source x, int rows, int count, float *words, ptrdiff_t pitch);
+void DN_ISA(dn_round_columns)(const float *matrix, int count, int width, float *words);
+void DN_ISA(dn_transpose)(const float *const *rows, const float *factors, int count, int length,
+                          float *to, ptrdiff_t pitch);
+void DN_ISA(dn_winograd_weights)(dn_tile_axis y, dn_tile_axis x, const float *taps, int channels,
+                                 int width, float *transformed);
 void DN_ISA(dn_winograd_input)(const dn_tile *tile, dn_source first);
 void DN_ISA(dn_winograd_output)(const dn_tile *tile, const dn_sink *sink, bool halve);
 void DN_ISA(dn_depthwise)(const dn_depthwise *row, const dn_sink *sink);
 void DN_ISA(dn_finish)(dn_source sums, int pixels, int channels, const dn_sink *sink);
+void DN_ISA(dn_apply)(const dn_function *function, dn_vec *values, int count); /* in place */
 void DN_ISA(dn_binary)(dn_source a, dn_operator operator_, dn_source b, bool one_channel,
                        int pixels, int channels, const dn_sink *sink);
 void DN_ISA(dn_squash)(dn_source x, int pixels, int channels, const float *table, float *y,
@@ -55,6 +60,28 @@ DN_INLINE bool dn_sink_is_simple(const dn_sink *sink)
     return sink->activation.kind <= DN_FN_LEAKY && sink->last.kind == DN_FN_LINEAR;
 }
 
+DN_INLINE void dn_activate_block(const int rows, const int vectors, dn_vec sums[][DN_PANEL_VECTORS],
+                                 const dn_function *function)
+{
+    if (function->kind == DN_FN_LEAKY) {
+        const dn_vec slope = dn_vsplat(function->a);
+        DN_UNROLL
+        for (int i = 0; i < rows * vectors; i++) {
+            dn_vec *sum = &sums[i / vectors][i % vectors];
+            *sum = dn_vmax(*sum * slope, *sum);
+        }
+    } else if (__builtin_expect(function->kind != DN_FN_LINEAR, 0)) {
+        dn_vec spilled[DN_BLOCK_ROWS * DN_PANEL_VECTORS];
+        DN_UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            spilled[i] = sums[i / vectors][i % vectors];
+        DN_ISA(dn_apply)(function, spilled, rows * vectors);
+        DN_UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            sums[i / vectors][i % vectors] = spilled[i];
+    }
+}
+
 /* Sends a block of sums, which already hold the bias, to the sink at `pixel` and `channel`. Only
  * the first `pixels` of its `rows` and `channels` of its columns count; each vector has at least
  * one. */
@@ -62,27 +89,8 @@ DN_INLINE void dn_write_block(const int rows, const int vectors, dn_vec sums[][D
                               const dn_sink *sink, ptrdiff_t pixel, int channel, int pixels,
                               int channels)
 {
-    if (!dn_sink_is_simple(sink)) {
-        dn_vec spilled[DN_BLOCK_ROWS * DN_PANEL_VECTORS];
-        DN_UNROLL
-        for (int i = 0; i < rows * vectors; i++)
-            spilled[i] = sums[i / vectors][i % vectors];
-        dn_sink rest = dn_sink_at(sink, pixel, channel);
-        rest.bias = NULL;
-        DN_ISA(dn_finish)((dn_source){(float *)spilled, vectors * DN_LANES}, pixels, channels,
-                          &rest);
-        return;
-    }
-
     const int tail = channels - (vectors - 1) * DN_LANES;
-    if (sink->activation.kind == DN_FN_LEAKY) {
-        const dn_vec slope = dn_vsplat(sink->activation.a);
-        DN_UNROLL
-        for (int i = 0; i < rows * vectors; i++) {
-            dn_vec *sum = &sums[i / vectors][i % vectors];
-            *sum = dn_vmax(*sum * slope, *sum);
-        }
-    }
+    dn_activate_block(rows, vectors, sums, &sink->activation);
     if (sink->residual) {
         const float *from = sink->residual + pixel * sink->residual_pitch + channel;
         DN_UNROLL
@@ -93,6 +101,7 @@ DN_INLINE void dn_write_block(const int rows, const int vectors, dn_vec sums[][D
                                             v < vectors - 1 ? DN_LANES : tail);
         }
     }
+    dn_activate_block(rows, vectors, sums, &sink->last);
     const ptrdiff_t pitch = sink->pitch;
     float *to = sink->data + pixel * pitch + channel;
     DN_UNROLL

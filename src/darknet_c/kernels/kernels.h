@@ -36,6 +36,16 @@ static inline dn_sink dn_sink_at(const dn_sink *sink, ptrdiff_t pixel, int chann
     return moved;
 }
 
+/* For precision="fast", values are rounded to 16-bit integers and kept two to a word, in a float's
+ * place: value i with value i + lanes. The words of a row, or a column, are followed by the float
+ * that scales them back. */
+#define DN_MAX_ROUNDED_DEPTH 16384
+
+static inline int dn_word_count(int values, int lanes)
+{
+    return (values + 2 * lanes - 1) / (2 * lanes) * lanes;
+}
+
 /* The product of activations, read in place, and one packed panel of weights.
  *
  * Row i of the activations is `runs` runs of `depth` floats; run r starts at
@@ -51,6 +61,7 @@ typedef struct {
     size_t upcoming_floats;
     ptrdiff_t depth_gap; /* floats to skip after each one of a run */
     bool cold;           /* the rows and the sink are beyond the core's cache */
+    bool words;          /* both are rounded, and the one run is `depth` words */
 } dn_gemm;
 
 /* One axis of a Winograd tile for a 3-tap filter; see winograd.h. */
@@ -141,9 +152,17 @@ typedef struct {
     void (*gemm)(const dn_gemm *product, const dn_sink *sink);
     float (*dot)(const float *a, const float *b, int count);
 
-    /* `taps` is [3][3][width]; position p of the result is at transformed + p * position_step. */
-    void (*winograd_weights)(dn_tile_axis y, dn_tile_axis x, const float *taps, int width,
-                             float *transformed, ptrdiff_t position_step);
+    /* Rounds rows of more than DN_MAX_LANES values, perhaps in place; and a panel's columns. */
+    void (*round_rows)(dn_source x, int rows, int count, float *words, ptrdiff_t pitch);
+    void (*round_columns)(const float *matrix, int count, int width, float *words);
+
+    /* to[k * pitch + i] = factors[i] * rows[i][k], for up to `lanes` rows. */
+    void (*transpose)(const float *const *rows, const float *factors, int count, int length,
+                      float *to, ptrdiff_t pitch);
+
+    /* From [channel][3][3][width] to [weight][channel][width]. */
+    void (*winograd_weights)(dn_tile_axis y, dn_tile_axis x, const float *taps, int channels,
+                             int width, float *transformed);
     /* `first` is the tile's first pixel that is inside the image. */
     void (*winograd_input)(const dn_tile *tile, dn_source first);
     /* With `halve`, the sink gets the maximum of each 2 x 2 block. */
@@ -194,3 +213,6 @@ dn_status dn_choose_kernels(const dn_kernels **kernels, dn_error *err);
 
 /* Those that this processor runs, best first; NULL past the last. */
 const dn_kernels *dn_supported_kernels(int index);
+
+/* The time of a product of words against one of floats; 0 if this processor gains nothing. */
+double dn_word_cost(const dn_kernels *kernels);

@@ -44,6 +44,7 @@
 
 typedef float dn_vec __attribute__((vector_size(4 * DN_LANES)));
 typedef int32_t dn_ivec __attribute__((vector_size(4 * DN_LANES)));
+typedef uint32_t dn_uvec __attribute__((vector_size(4 * DN_LANES)));
 typedef float dn_unaligned_vec __attribute__((vector_size(4 * DN_LANES), aligned(4)));
 
 DN_INLINE dn_vec dn_vsplat(float x)
@@ -128,12 +129,24 @@ DN_INLINE dn_vec dn_vload_some(const float *from, int count)
                              : (dn_vec)_mm256_maskload_ps(from, dn_first_lanes(count));
 }
 
+/* In pieces, because AMD processors take some 20 cycles for a masked store. */
 DN_INLINE void dn_vstore_some(float *to, dn_vec v, int count)
 {
-    if (count >= DN_LANES)
+    if (__builtin_expect(count >= DN_LANES, 1)) {
         dn_vstore(to, v);
-    else
-        _mm256_maskstore_ps(to, dn_first_lanes(count), v);
+        return;
+    }
+    __m128 rest = _mm256_castps256_ps128(v);
+    if (count & 4) {
+        _mm_storeu_ps(to, rest);
+        rest = _mm256_extractf128_ps(v, 1);
+    }
+    if (count & 2) {
+        _mm_storeu_si64(to + (count & 4), (__m128i)rest);
+        rest = _mm_movehl_ps(rest, rest);
+    }
+    if (count & 1)
+        _mm_store_ss(to + (count & 6), rest);
 }
 #else
 DN_INLINE dn_vec dn_vload_some(const float *from, int count)
@@ -157,20 +170,57 @@ DN_INLINE void dn_vstore_some(float *to, dn_vec v, int count)
 }
 #endif
 
-/* e^x to about 2e-7, for x clamped to [-87, 88]: e^x = 2^n * e^r with |r| <= ln(2) / 2. */
-DN_INLINE dn_vec dn_vexp(dn_vec x)
+DN_INLINE float dn_vsum(dn_vec v)
+{
+#if defined(DN_ISA_avx512)
+    return _mm512_reduce_add_ps(v);
+#elif defined(DN_ISA_avx2)
+    __m128 half = _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1);
+    half += _mm_movehl_ps(half, half);
+    return half[0] + half[1];
+#else
+    return (v[0] + v[2]) + (v[1] + v[3]);
+#endif
+}
+
+/* Each lane of `a` and `b` is two 16-bit integers, and their two products are added to the lane of
+ * `sum`, a 32-bit integer. As assembly, because compilers would spill the sums to regroup them. */
+#if defined(DN_ISA_avx512) || defined(DN_ISA_avx2)
+#define DN_HAS_WORDS 1
+#else
+#define DN_HAS_WORDS 0
+#endif
+
+DN_INLINE dn_vec dn_vdot_words(dn_vec a, dn_vec b, dn_vec sum)
+{
+#if defined(DN_ISA_avx512) /* only called where the processor has VNNI */
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#elif defined(DN_ISA_avx2)
+    __asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(_mm256_madd_epi16((__m256i)a, (__m256i)b)));
+#else
+    (void)a, (void)b;
+#endif
+    return sum;
+}
+
+/* e^x to 2e-7 + 2e-8 |x|, for x clamped to [-87, highest]: e^x = 2^n * 2^f with |f| <= 1/2. */
+DN_INLINE dn_vec dn_vexp_up_to(dn_vec x, float highest)
 {
     const dn_vec rounder = dn_vsplat(0x1.8p23f + 127); /* leaves n + 127 in the low bits */
-    x = dn_vmin(dn_vsplat(88), dn_vmax(dn_vsplat(-87), x));
-    const dn_vec biased = dn_vfma(x, dn_vsplat(1.44269504f), rounder), n = biased - rounder;
-    dn_vec r = dn_vfma(n, dn_vsplat(-0.693359375f), x); /* ln 2 in two parts */
-    r = dn_vfma(n, dn_vsplat(2.12194440e-4f), r);
-    dn_vec series = dn_vfma(r, dn_vsplat(8.29031473e-3f), dn_vsplat(4.189793e-2f));
-    series = dn_vfma(series, r, dn_vsplat(0.166676362f));
-    series = dn_vfma(series, r, dn_vsplat(0.499991495f));
-    series = dn_vfma(series, r, dn_vsplat(0.999999707f));
-    series = dn_vfma(series, r, dn_vsplat(1.0f));
-    return series * (dn_vec)(((dn_ivec)biased & 0xFF) << 23);
+    const dn_vec log2_e = dn_vsplat(1.44269504f);
+    x = dn_vmin(dn_vsplat(highest), dn_vmax(dn_vsplat(-87), x));
+    const dn_vec biased = dn_vfma(x, log2_e, rounder), f = dn_vfma(x, log2_e, rounder - biased);
+    dn_vec series = dn_vfma(f, dn_vsplat(0.00132647272f), dn_vsplat(0.0096715128f));
+    series = dn_vfma(series, f, dn_vsplat(0.0555073374f));
+    series = dn_vfma(series, f, dn_vsplat(0.240222421f));
+    series = dn_vfma(series, f, dn_vsplat(0.693146977f));
+    series = dn_vfma(series, f, dn_vsplat(1.0f));
+    return series * (dn_vec)((dn_uvec)biased << 23);
+}
+
+DN_INLINE dn_vec dn_vexp(dn_vec x)
+{
+    return dn_vexp_up_to(x, 88);
 }
 
 DN_INLINE dn_vec dn_vlogistic(dn_vec x)

@@ -13,10 +13,11 @@
 
 #include "kernels/isa.h"
 
-enum { MAX_PAIRS = 3, MAX_OUTPUTS = DN_MAX_TILE(1), SPAN = DN_MAX_TILE_SPAN };
+enum { MAX_PAIRS = 4, MAX_OUTPUTS = DN_MAX_TILE, SPAN = DN_MAX_TILE_SPAN };
 
 /* Row k has the k + 1 pairs that give the least rounding error. */
-static const float PAIRS[MAX_PAIRS][MAX_PAIRS] = {{1}, {2.0f / 3, 1.5f}, {0.5f, 1, 2}};
+static const float PAIRS[MAX_PAIRS][MAX_PAIRS] = {
+    {1}, {2.0f / 3, 1.5f}, {0.5f, 1, 2}, {0.25f, 0.625f, 1.125f, 2.25f}};
 
 /* ---- Along one line ---- */
 
@@ -190,7 +191,8 @@ DN_INLINE void output_pass(const dn_tile_axis axis, const pass *p, const dn_sink
 
 /* One compiled copy of each pass for each stride and tile size. */
 // clang-format off
-#define EACH_AXIS(X) X(1, 2) X(1, 3) X(1, 4) X(1, 5) X(1, 6) X(2, 2) X(2, 3) X(2, 4) X(2, 5)
+#define EACH_AXIS(X) \
+    X(1, 2) X(1, 3) X(1, 4) X(1, 5) X(1, 6) X(1, 7) X(2, 2) X(2, 3) X(2, 4) X(2, 5) X(2, 6) X(2, 7)
 // clang-format on
 
 #define DEFINE_PASSES(s, m) \
@@ -265,18 +267,14 @@ void DN_ISA(dn_winograd_output)(const dn_tile *t, const dn_sink *sink, bool halv
     }
 
     /* Anything more goes through a copy of the tile, so that it runs in longer loops. */
-    dn_sink local = {.data = whole, .pitch = width, .bias = sink->bias}, rest = *sink;
-    rest.bias = NULL;
-    if (sink->activation.kind <= DN_FN_LEAKY) {
-        local.activation = sink->activation;
-        rest.activation.kind = DN_FN_LINEAR;
-    }
+    const dn_sink local = {.data = whole, .pitch = width, .bias = sink->bias};
     across.to_line = columns;
+    across.channels = width;
     passes[t->x.stride][t->x.outputs].output(&across, &local, columns);
-    if (halve && rest.activation.kind != DN_FN_LINEAR) {
-        const dn_sink in_place = {.data = whole, .pitch = width, .activation = rest.activation};
-        DN_ISA(dn_finish)((dn_source){whole, width}, rows * columns, t->channels, &in_place);
-    }
+    DN_ISA(dn_apply)(&sink->activation, storage[1], rows * columns * width / DN_LANES);
+    dn_sink rest = *sink;
+    rest.bias = NULL;
+    rest.activation.kind = DN_FN_LINEAR;
     for (int y = 0; y < rows; y += halve ? 2 : 1) {
         const dn_source row = {whole + y * columns * width, width};
         const dn_sink to = dn_sink_at(&rest, (ptrdiff_t)(halve ? y / 2 : y) * t->image_width, 0);
@@ -334,20 +332,32 @@ DN_INLINE dn_vec combine_taps(const float row[3], dn_vec a, dn_vec b, dn_vec c)
     return dn_vfma(dn_vsplat(row[0]), a, dn_vfma(dn_vsplat(row[1]), b, c * row[2]));
 }
 
-void DN_ISA(dn_winograd_weights)(dn_tile_axis y, dn_tile_axis x, const float *taps, int width,
-                                 float *transformed, ptrdiff_t position_step)
+/* Some channels at a time, so that each weight's matrix is written in runs. */
+void DN_ISA(dn_winograd_weights)(dn_tile_axis y, dn_tile_axis x, const float *taps, int channels,
+                                 int width, float *transformed)
 {
+    enum { RUN = 64 }; /* vectors */
     const weight_matrix down = weight_matrix_of(y), across = weight_matrix_of(x);
-    for (int i = 0; i < dn_tile_weights(y); i++)
-        for (int c = 0; c < width; c += DN_LANES) {
-            dn_vec half[3];
-            for (int t = 0; t < 3; t++)
-                half[t] = combine_taps(down.row[i], dn_vload(taps + t * width + c),
-                                       dn_vload(taps + (3 + t) * width + c),
-                                       dn_vload(taps + (6 + t) * width + c));
-            for (int j = 0; j < dn_tile_weights(x); j++)
-                dn_vstore(transformed + (i * dn_tile_weights(x) + j) * position_step + c,
-                          combine_taps(across.row[j], half[0], half[1], half[2]));
+    const ptrdiff_t matrix = (ptrdiff_t)channels * width;
+    const int vectors = width / DN_LANES, at_once = RUN / vectors;
+    for (ptrdiff_t first = 0; first < channels; first += at_once)
+        for (int i = 0; i < dn_tile_weights(y); i++) {
+            dn_vec half[RUN][3];
+            int count = 0;
+            for (ptrdiff_t c = first; c < first + at_once && c < channels; c++)
+                for (int v = 0; v < vectors; v++, count++)
+                    for (int t = 0; t < 3; t++) {
+                        const float *tap = taps + (c * 9 + t) * width + v * DN_LANES;
+                        half[count][t] =
+                            combine_taps(down.row[i], dn_vload(tap), dn_vload(tap + 3 * width),
+                                         dn_vload(tap + 6 * width));
+                    }
+            for (int j = 0; j < dn_tile_weights(x); j++) {
+                float *to = transformed + (i * dn_tile_weights(x) + j) * matrix + first * width;
+                for (int k = 0; k < count; k++)
+                    dn_vstore(to + k * DN_LANES,
+                              combine_taps(across.row[j], half[k][0], half[k][1], half[k][2]));
+            }
         }
 }
 

@@ -13,8 +13,9 @@
 #include "kernels/kernels.h"
 
 #define DN_MIN_TILE 2
-#define DN_MAX_TILE(stride) ((stride) == 1 ? 6 : 5) /* outputs along one axis */
-#define DN_MAX_TILE_SPAN 11
+#define DN_MAX_TILE \
+    7 /* outputs along one axis; 8 would round some 100 times worse than a plain sum */
+#define DN_MAX_TILE_SPAN (2 * DN_MAX_TILE + 1)
 
 static inline int dn_tile_points(dn_tile_axis axis)
 {

@@ -167,6 +167,7 @@ static dn_status describe(dn_network *net, const dn_options *options, dn_error *
     for (int i = 0; i < net->graph.node_count; i++)
         info->operations += dn_node_operations(net->graph.nodes[i]);
     info->threads = options->threads ? options->threads : dn_available_cores();
+    info->precision = options->precision;
     info->kernels = net->backend.name;
     info->cfg_text = net->cfg.text;
 
@@ -297,7 +298,8 @@ dn_status dn_network_twin(dn_network *net, int width, int height, bool training,
                                 info->dialect,
                                 info->weights_order,
                                 .cfg_text = info->cfg_text,
-                                .tree_text = info->tree_text};
+                                .tree_text = info->tree_text,
+                                .precision = info->precision};
     bool size_may_help;
     dn_status status =
         try_building(net->cfg.path, &options, DN_DIALECT_AUTO, training, twin, &size_may_help, err);

@@ -125,6 +125,7 @@ bool dn_plan_steps(const dn_network *net, dn_plan *plan)
             dn_step *step = begin_step(plan, &net->backend, uses, node);
             if (!step)
                 return false;
+            step->operation.fast = net->info.precision == DN_PRECISION_FAST;
             uses[step->output->id].ends = step;
         }
         /* A step runs in the place of its last node, when its residual is sure to be ready. */

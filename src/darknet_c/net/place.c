@@ -5,6 +5,8 @@
  */
 #include "net/plan.h"
 
+enum { ROOMY_ARENA_FLOATS = 6 << 20 }; /* it may grow to this for the sake of the caches */
+
 typedef struct home {
     struct home *parent; /* NULL for a root */
     int first_channel;   /* in the parent */
@@ -12,7 +14,7 @@ typedef struct home {
     int born, dies;      /* of a root: the first and last steps that touch it */
     dn_slot slot;        /* of a root */
     size_t floats;
-    struct home *next_alive; /* in order of offset */
+    struct home *next_placed; /* in order of offset */
 } home;
 
 static home *root_of(home *h)
@@ -96,27 +98,42 @@ static void place_results(const dn_network *net, dn_plan *plan, home *homes)
     }
 }
 
-/* Takes the lowest gap that fits, which is the likeliest to be in a cache. */
-static void place_in_arena(dn_plan *plan, home **alive, home *root)
+/* The lowest gap that fits, which is the likeliest to be in a cache. */
+static size_t find_gap(const home *placed, const home *root, bool spares_dead)
 {
     size_t offset = 0;
-    home **link = alive;
-    while (*link) {
-        home *other = *link;
-        if (other->dies < root->born) {
-            *link = other->next_alive;
-        } else if (offset + root->floats <= (size_t)other->slot.offset) {
-            break;
-        } else {
-            offset = (size_t)other->slot.offset + other->floats;
-            link = &other->next_alive;
-        }
-    }
+    for (; placed && offset + root->floats > (size_t)placed->slot.offset;
+         placed = placed->next_placed)
+        if (spares_dead || placed->dies >= root->born)
+            offset = (size_t)placed->slot.offset + placed->floats;
+    return offset;
+}
+
+/* Threads split a tensor by rows. In the very place of a dead tensor of the same size, each finds
+ * its part in its own cache; anywhere else it has to take lines from the others. */
+static size_t choose_offset(const dn_plan *plan, const home *placed, const home *root)
+{
+    for (const home *other = placed; other; other = other->next_placed)
+        if (other->dies < root->born && other->floats == root->floats)
+            return (size_t)other->slot.offset;
+    const size_t offset = find_gap(placed, root, true), end = offset + root->floats;
+    return end <= plan->arena_floats || end <= ROOMY_ARENA_FLOATS ? offset
+                                                                  : find_gap(placed, root, false);
+}
+
+static void place_in_arena(dn_plan *plan, home **placed, home *root)
+{
+    const size_t offset = choose_offset(plan, *placed, root), end = offset + root->floats;
+    while (*placed && (size_t)(*placed)->slot.offset + (*placed)->floats <= offset)
+        placed = &(*placed)->next_placed;
     root->slot.offset = (ptrdiff_t)offset;
-    root->next_alive = *link;
-    *link = root;
-    if (offset + root->floats > plan->arena_floats)
-        plan->arena_floats = offset + root->floats;
+    root->next_placed = *placed;
+    while (root->next_placed &&
+           (size_t)root->next_placed->slot.offset < end) /* dead, and now covered */
+        root->next_placed = root->next_placed->next_placed;
+    *placed = root;
+    if (end > plan->arena_floats)
+        plan->arena_floats = end;
 }
 
 /* The last reader of a residual can overwrite it, while its lines are still in the cache. */
@@ -147,15 +164,15 @@ bool dn_plan_memory(const dn_network *net, dn_plan *plan)
     place_results(net, plan, homes);
 
     const dn_value input = net->layers[0].input;
-    home *alive = NULL;
+    home *placed = NULL;
     if (homes[input->id].slot.region == DN_ARENA)
-        place_in_arena(plan, &alive, &homes[input->id]);
+        place_in_arena(plan, &placed, &homes[input->id]);
     for (int i = 0; i < plan->step_count; i++) {
         dn_step *step = &plan->steps[i];
         home *root = root_of(&homes[step->output->id]);
         if (root->born == i && root->slot.region == DN_ARENA &&
             !overwrites_residual(step, i, homes))
-            place_in_arena(plan, &alive, root);
+            place_in_arena(plan, &placed, root);
 
         for (int k = 0; k < step->input_count; k++)
             step->input_slots[k] = slot_of(homes, step->inputs[k]);

@@ -57,9 +57,12 @@ char *dn_network_summary(const dn_network *net)
         fputc('\n', out);
     }
     fprintf(
-        out, "%lld parameters, %.3f BFLOPs; dialect %s, images are %s; %s kernels on %d thread%s\n",
+        out,
+        "%lld parameters, %.3f BFLOPs; dialect %s, images are %s; %s kernels%s on %d thread%s\n",
         (long long)info->parameter_count, (double)info->operations / 1e9, dialects[info->dialect],
-        fits[info->fit], info->kernels, info->threads, info->threads == 1 ? "" : "s");
+        fits[info->fit], info->kernels,
+        info->precision == DN_PRECISION_FAST ? " in fast precision" : "", info->threads,
+        info->threads == 1 ? "" : "s");
     fclose(out);
     return text;
 }

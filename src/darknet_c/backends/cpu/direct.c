@@ -52,6 +52,26 @@ static ptrdiff_t matrix_pitch(const dn_operation *op, const dn_layout *layout)
     return (ptrdiff_t)(dn_round_up(floats, DN_LINE_FLOATS) | DN_LINE_FLOATS);
 }
 
+/* The input is the matrix already, unless it has to be gathered or rounded. */
+static bool has_own_matrix(const dn_layout *layout)
+{
+    return layout->method == DN_IM2COL || layout->words;
+}
+
+static void fill_matrix(const dn_call *call, const dn_layout *layout, dn_range pixels,
+                        float *matrix, ptrdiff_t pitch)
+{
+    const int w = call->out->w, h = call->out->h;
+    const bool gathers = layout->method == DN_IM2COL;
+    for (int p = pixels.first; gathers && p < pixels.end; p++)
+        dn_copy_window(&call->op->node->convolution, call->in, p / w / h, p / w % h, p % w,
+                       matrix + (p - pixels.first) * pitch);
+    if (layout->words)
+        call->kernels->round_rows(
+            gathers ? (dn_source){matrix, pitch} : dn_source_at(call->in, pixels.first),
+            pixels.end - pixels.first, dn_matrix_values(layout), matrix, pitch);
+}
+
 static void multiply_block(void *context, int task, int member)
 {
     dn_block_call *job = context;
@@ -62,14 +82,10 @@ static void multiply_block(void *context, int task, int member)
     const dn_range pixels = dn_block_items(job, block);
 
     dn_source matrix = {dn_scratch_of(call, member), matrix_pitch(call->op, layout)};
-    if (layout->method == DN_POINTWISE) {
+    if (!has_own_matrix(layout))
         matrix = dn_source_at(call->in, pixels.first);
-    } else if (dn_take_block(job, member, block)) {
-        const int w = call->out->w, h = call->out->h;
-        for (int p = pixels.first; p < pixels.end; p++)
-            dn_copy_window(&call->op->node->convolution, call->in, p / w / h, p / w % h, p % w,
-                           (float *)matrix.data + (p - pixels.first) * matrix.pitch);
-    }
+    else if (dn_take_block(job, member, block))
+        fill_matrix(call, layout, pixels, (float *)matrix.data, matrix.pitch);
 
     const dn_panel panel = dn_panel_of(packed, index);
     const dn_panel next = dn_panel_of(packed, (index + 1) % layout->panel_count);
@@ -79,13 +95,14 @@ static void multiply_block(void *context, int task, int member)
                              .rows = pixels.end - pixels.first,
                              .runs = one_band ? 1 : layout->taps,
                              .run_step = call->in->c,
-                             .depth = layout->band_channels * (one_band ? layout->taps : 1),
+                             .depth = one_band ? dn_matrix_depth(layout) : layout->band_channels,
                              .panel = panel.weights,
                              .columns = panel.filters,
                              .upcoming = next.weights,
                              .upcoming_floats = next.floats,
                              .cold =
-                                 layout->panel_count <= 2 && call->in->c <= 256 && is_cold(call)};
+                                 layout->panel_count <= 2 && call->in->c <= 256 && is_cold(call),
+                             .words = layout->words};
     dn_sink sink = dn_sink_of(call, NULL);
     sink = dn_sink_at(&sink, pixels.first, panel.first_filter);
     sink.bias = panel.bias;
@@ -216,7 +233,7 @@ static void convolve_depthwise_rows(void *job, int task, int member)
 size_t dn_direct_scratch(const dn_operation *op, const dn_layout *layout)
 {
     const int pixels = op->batch * op->node->shape.h * op->node->shape.w;
-    if (layout->method == DN_IM2COL)
+    if (has_own_matrix(layout))
         return (size_t)dn_min(layout->block, pixels) * matrix_pitch(op, layout);
     if (layout->method == DN_NARROW)
         return padded_rows(op) * padded_row_floats(op->node) + 2 * HALVED_PIXELS * DN_MAX_PANEL;

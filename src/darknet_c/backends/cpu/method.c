@@ -11,13 +11,15 @@
 #define MEMORY_BYTES_PER_CYCLE 5.5 /* from main memory, for each core */
 #define SHARED_BYTES_PER_CYCLE 12  /* from the last-level cache */
 #define PRIVATE_CACHE_BYTES 700e3
-#define TRANSFORM_CYCLES 4 /* for each vector of a transformed tile */
-#define STAYING_SHARE 0.6  /* of the private cache: weights below it stay there */
+#define TRANSFORM_CYCLES 0.4 /* for each vector of a transformed tile and point of its two axes */
+#define STAYING_SHARE 0.6    /* of the private cache: weights below it stay there */
 #define SMALL_BLOCK_BYTES 32e3
 #define LARGE_BLOCK_BYTES 256e3
 #define TILE_BLOCK_BYTES 300e3
 #define STREAMED_WEIGHT_BYTES 8e6 /* above it, weights come from main memory */
 #define NARROW_CHANNELS 8
+#define MOST_ROUNDED_POINTS 8 /* more would magnify the rounding to 16 bits too much */
+#define ROUNDING_CYCLES 2     /* for each vector of inputs */
 
 static const dn_convolution *convolution_of(const dn_operation *op)
 {
@@ -56,7 +58,7 @@ static double padded_filters(const dn_kernels *kernels, const dn_layout *layout)
 
 static double weight_bytes(const dn_kernels *kernels, const dn_layout *layout)
 {
-    return 4.0 * layout->taps * layout->band_channels * padded_filters(kernels, layout);
+    return 4.0 * (double)dn_panel_rows(layout) * padded_filters(kernels, layout);
 }
 
 /* A block should stay in the core's cache, yet every block reads all the weights again. */
@@ -75,10 +77,9 @@ static int choose_block(const dn_kernels *kernels, const dn_operation *op, const
     return (int)(weights > STREAMED_WEIGHT_BYTES ? 64 : 24);
 }
 
-static bool suits_winograd(dn_window window, int outputs)
+static bool suits_winograd(dn_window window)
 {
-    return window.size == 3 && window.dilation == 1 && window.stride <= 2 && window.pad <= 1 &&
-           outputs <= DN_MAX_TILE(window.stride);
+    return window.size == 3 && window.dilation == 1 && window.stride <= 2 && window.pad <= 1;
 }
 
 bool dn_try_layout(const dn_kernels *kernels, const dn_operation *op, dn_method method,
@@ -108,7 +109,7 @@ bool dn_try_layout(const dn_kernels *kernels, const dn_operation *op, dn_method 
         layout->tile_y = (dn_tile_axis){conv->y.stride, tile_height};
         layout->tile_x = (dn_tile_axis){conv->x.stride, tile_width};
         layout->taps = dn_tile_weights(layout->tile_y) * dn_tile_weights(layout->tile_x);
-        applies = suits_winograd(conv->y, tile_height) && suits_winograd(conv->x, tile_width) &&
+        applies = suits_winograd(conv->y) && suits_winograd(conv->x) &&
                   !(op->halve && (tile_height % 2 || tile_width % 2));
     }
     if (applies) {
@@ -116,6 +117,20 @@ bool dn_try_layout(const dn_kernels *kernels, const dn_operation *op, dn_method 
         layout->block = choose_block(kernels, op, layout);
     }
     return applies;
+}
+
+bool dn_try_words(const dn_kernels *kernels, const dn_operation *op, dn_layout *layout)
+{
+    const bool tiled = layout->method == DN_WINOGRAD;
+    if (!dn_word_cost(kernels) || convolution_of(op)->groups > 1 || layout->method == DN_NARROW ||
+        layout->method == DN_DEPTHWISE || dn_matrix_values(layout) <= DN_MAX_LANES ||
+        dn_matrix_values(layout) > DN_MAX_ROUNDED_DEPTH ||
+        (tiled && dn_max(dn_tile_points(layout->tile_y), dn_tile_points(layout->tile_x)) >
+                      MOST_ROUNDED_POINTS))
+        return false;
+    layout->words = true;
+    layout->block = choose_block(kernels, op, layout);
+    return true;
 }
 
 static double cost_of(const dn_kernels *kernels, const dn_operation *op, const dn_layout *layout)
@@ -127,36 +142,56 @@ static double cost_of(const dn_kernels *kernels, const dn_operation *op, const d
     const double filter_vectors = padded_filters(kernels, layout) / kernels->lanes;
     const double channel_vectors = dn_ceil_div(channels_of(op), kernels->lanes);
 
-    const double multiplying = rows * layout->band_channels * filter_vectors / 2;
+    /* A word holds two values. Scaling a sum back takes as long as a few more. */
+    const double depth = layout->words ? 2 * dn_word_cost(kernels) * (dn_matrix_depth(layout) + 4)
+                                       : dn_matrix_depth(layout);
+    const double products = items * (tiled ? dn_position_count(layout) : 1);
+    const double multiplying = products * depth * filter_vectors / 2;
     const double weights = weight_bytes(kernels, layout), blocks = ceil(items / layout->block);
     double reading = weights / MEMORY_BYTES_PER_CYCLE;
     if (weights > PRIVATE_CACHE_BYTES)
         reading += (blocks - 1) * weights / SHARED_BYTES_PER_CYCLE;
-    const double moving = tiled ? rows * (channel_vectors + filter_vectors) * TRANSFORM_CYCLES
-                                : rows * channel_vectors * 2;
+    const double moving =
+        tiled ? rows * (channel_vectors + filter_vectors) * TRANSFORM_CYCLES *
+                    (dn_tile_points(layout->tile_y) + dn_tile_points(layout->tile_x))
+              : rows * channel_vectors * (layout->method == DN_IM2COL ? 2 : 0);
+    const double rounding =
+        layout->words * (rows * channel_vectors + 4 * products) * ROUNDING_CYCLES;
     /* Reading overlaps multiplying, though never perfectly. */
-    return cbrt(pow(multiplying, 3) + pow(reading, 3)) + moving;
+    return cbrt(pow(multiplying, 3) + pow(reading, 3)) + moving + rounding;
+}
+
+typedef struct {
+    dn_layout layout;
+    double cost;
+} choice;
+
+static bool consider(const dn_kernels *kernels, const dn_operation *op, dn_method method,
+                     int tile_height, int tile_width, choice *best)
+{
+    dn_layout layout;
+    if (!dn_try_layout(kernels, op, method, tile_height, tile_width, &layout))
+        return false;
+    do {
+        const double cost = cost_of(kernels, op, &layout);
+        if (cost < best->cost)
+            *best = (choice){layout, cost};
+    } while (op->fast && !layout.words && dn_try_words(kernels, op, &layout));
+    return true;
 }
 
 dn_layout dn_choose_layout(const dn_kernels *kernels, const dn_operation *op)
 {
-    dn_layout best;
-    if (dn_try_layout(kernels, op, DN_POINTWISE, 0, 0, &best) ||
-        dn_try_layout(kernels, op, DN_NARROW, 0, 0, &best) ||
-        dn_try_layout(kernels, op, DN_DEPTHWISE, 0, 0, &best))
-        return best;
-    double least =
-        dn_try_layout(kernels, op, DN_IM2COL, 0, 0, &best) ? cost_of(kernels, op, &best) : INFINITY;
-    for (int h = DN_MIN_TILE; h <= DN_MAX_TILE(1); h++)
-        for (int w = DN_MIN_TILE; w <= DN_MAX_TILE(1); w++) {
-            dn_layout tiled;
-            if (dn_try_layout(kernels, op, DN_WINOGRAD, h, w, &tiled) &&
-                cost_of(kernels, op, &tiled) < least) {
-                least = cost_of(kernels, op, &tiled);
-                best = tiled;
-            }
-        }
-    return best;
+    choice best = {.cost = INFINITY};
+    if (consider(kernels, op, DN_POINTWISE, 0, 0, &best) ||
+        dn_try_layout(kernels, op, DN_NARROW, 0, 0, &best.layout) ||
+        dn_try_layout(kernels, op, DN_DEPTHWISE, 0, 0, &best.layout))
+        return best.layout;
+    consider(kernels, op, DN_IM2COL, 0, 0, &best);
+    for (int h = DN_MIN_TILE; h <= DN_MAX_TILE; h++)
+        for (int w = DN_MIN_TILE; w <= DN_MAX_TILE; w++)
+            consider(kernels, op, DN_WINOGRAD, h, w, &best);
+    return best.layout;
 }
 
 dn_layout dn_choose_gradient_layout(const dn_kernels *kernels, const dn_operation *op)
@@ -170,8 +205,8 @@ dn_layout dn_choose_gradient_layout(const dn_kernels *kernels, const dn_operatio
     /* In rows of the product. Transforms add about half; summing the result counts as some tiles.
      */
     double least = (double)op->batch * op->node->shape.h * op->node->shape.w * best.taps;
-    for (int h = DN_MIN_TILE; h <= DN_MAX_TILE(1) && best.band_channels >= kernels->lanes; h++)
-        for (int w = DN_MIN_TILE; w <= DN_MAX_TILE(1); w++) {
+    for (int h = DN_MIN_TILE; h <= DN_MAX_TILE - 1 && best.band_channels >= kernels->lanes; h++)
+        for (int w = DN_MIN_TILE; w <= DN_MAX_TILE - 1; w++) {
             dn_layout tiled;
             if (!dn_try_layout(kernels, op, DN_WINOGRAD, h, w, &tiled))
                 continue;

@@ -1,5 +1,4 @@
 /* Packing a convolution's weights into panels, with batch normalisation folded in. */
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +6,7 @@
 
 static size_t panel_step(const dn_layout *layout)
 {
-    return (1 + (size_t)layout->taps * layout->band_channels) * layout->panel_width;
+    return (1 + dn_panel_rows(layout)) * layout->panel_width;
 }
 
 dn_panel dn_panel_shape(const dn_layout *layout, int index)
@@ -20,7 +19,7 @@ dn_panel dn_panel_shape(const dn_layout *layout, int index)
                       .filters = filters,
                       .width = width,
                       .first_channel = band * layout->band_channels,
-                      .floats = (size_t)layout->taps * layout->band_channels * width};
+                      .floats = dn_panel_rows(layout) * width};
 }
 
 dn_panel dn_panel_of(const dn_packed_filters *packed, int index)
@@ -35,70 +34,83 @@ typedef struct {
     const dn_kernels *kernels;
     const dn_operation *op;
     dn_packed_filters *packed;
-    atomic_bool out_of_memory;
+    float *spare; /* for each member, the three arrays of pack_panel */
+    size_t plain_floats, unrounded_floats;
 } packing;
 
 /* Writes the panel's biases, and its weights to `plain` as [channel][tap][filter]. */
-static void gather_filters(const dn_operation *op, const dn_layout *layout, dn_panel panel,
-                           float *spare, float *plain)
+static void gather_filters(const packing *p, dn_panel panel, float *derived, float *plain)
 {
+    const dn_operation *op = p->op;
+    const dn_layout *layout = &p->packed->layout;
     const dn_convolution *conv = &op->node->convolution;
     const int size = dn_filter_size(op->node), group_filters = conv->filters / conv->groups;
-    for (int i = 0; i < panel.filters; i++) {
-        const int filter = panel.first_filter + i;
-        const dn_affine norm =
-            op->batchnorm ? dn_batchnorm_affine(op->batchnorm, filter) : (dn_affine){1, 0};
-        const double bias = conv->bias ? conv->bias->data[filter] : 0;
-        ((float *)panel.bias)[i] = (float)(norm.factor * bias + norm.shift);
+    const int run = layout->method == DN_DEPTHWISE ? panel.filters : group_filters;
+    if (panel.filters < panel.width || run < layout->band_filters)
+        memset(plain, 0, sizeof *plain * (p->plain_floats / layout->panel_width * panel.width));
+    float *bias = memset((float *)panel.bias, 0, sizeof *bias * panel.width);
 
-        const int group_in_band =
-            layout->method == DN_DEPTHWISE ? 0 : filter % layout->band_filters / group_filters;
-        const float *weights = dn_filter_weights(op->node, filter, spare),
-                    factor = (float)norm.factor;
-        float *column = plain + (size_t)group_in_band * size * panel.width + i;
-        for (size_t k = 0; k < (size_t)size; k++)
-            column[k * panel.width] = factor * weights[k];
+    for (int first = 0, count; first < panel.filters; first += count) {
+        const int in_band = (panel.first_filter + first) % layout->band_filters;
+        count = dn_min(dn_min(layout->lanes, panel.filters - first), run - in_band % run);
+        const float *rows[DN_MAX_LANES];
+        float factors[DN_MAX_LANES];
+        for (int i = 0; i < count; i++) {
+            const int filter = panel.first_filter + first + i;
+            const dn_affine norm =
+                op->batchnorm ? dn_batchnorm_affine(op->batchnorm, filter) : (dn_affine){1, 0};
+            bias[first + i] =
+                (float)(norm.factor * (conv->bias ? conv->bias->data[filter] : 0) + norm.shift);
+            factors[i] = (float)norm.factor;
+            rows[i] = dn_filter_weights(op->node, filter, derived + (size_t)i * size);
+        }
+        p->kernels->transpose(rows, factors, count, size,
+                              plain + (size_t)(in_band / run) * size * panel.width + first,
+                              panel.width);
     }
 }
 
 static void pack_panel(void *job, int index, int member)
 {
-    (void)member;
-    packing *p = job;
+    const packing *p = job;
     const dn_layout *layout = &p->packed->layout;
     const dn_convolution *conv = &p->op->node->convolution;
     const dn_panel panel = dn_panel_of(p->packed, index);
     const size_t taps = (size_t)conv->y.size * conv->x.size, width = (size_t)panel.width;
     const size_t channels = (size_t)layout->band_channels;
-    float *plain = calloc(taps * channels * (width + 1), sizeof *plain);
-    if (!plain) {
-        atomic_store(&p->out_of_memory, true);
-        return;
-    }
-    memset((float *)panel.bias, 0, width * sizeof(float));
-    gather_filters(p->op, layout, panel, plain + taps * channels * width, plain);
+    float *derived = p->spare + member * (2 * p->plain_floats + p->unrounded_floats);
+    float *plain = derived + p->plain_floats;
+    float *matrices = layout->words ? plain + p->plain_floats : (float *)panel.weights;
+    gather_filters(p, panel, derived, taps == 1 ? matrices : plain);
 
-    for (size_t c = 0; c < channels; c++) {
-        const float *from = plain + c * taps * width;
-        float *to = (float *)panel.weights + c * width;
-        if (layout->method == DN_WINOGRAD)
-            p->kernels->winograd_weights(layout->tile_y, layout->tile_x, from, panel.width, to,
-                                         (ptrdiff_t)(channels * width));
-        else
-            for (size_t t = 0; t < taps; t++)
-                memcpy(to + t * channels * width, from + t * width, width * sizeof *to);
-    }
-    free(plain);
+    if (layout->method == DN_WINOGRAD)
+        p->kernels->winograd_weights(layout->tile_y, layout->tile_x, plain, layout->band_channels,
+                                     panel.width, matrices);
+    for (size_t t = 0; layout->method != DN_WINOGRAD && taps > 1 && t < taps; t++)
+        for (size_t c = 0; c < channels; c++)
+            memcpy(matrices + (t * channels + c) * width, plain + (c * taps + t) * width,
+                   width * sizeof *plain);
+    for (size_t i = 0; layout->words && i < (size_t)dn_matrix_count(layout); i++)
+        p->kernels->round_columns(
+            matrices + i * dn_matrix_values(layout) * width, dn_matrix_values(layout), panel.width,
+            (float *)panel.weights + i * (dn_matrix_depth(layout) + 1) * width);
 }
 
 bool dn_pack_filters(const dn_kernels *kernels, dn_operation *op, dn_layout layout, dn_team *team)
 {
-    if (!dn_buffer_reserve(&op->packed, sizeof(dn_packed_filters) + layout.panel_count *
-                                                                        panel_step(&layout) *
-                                                                        sizeof(float)))
-        return false;
-    packing job = {kernels, op, dn_buffer_data(op->packed), false};
-    job.packed->layout = layout;
-    dn_parallel_for(team, layout.panel_count, pack_panel, &job);
-    return !atomic_load(&job.out_of_memory);
+    const dn_convolution *conv = &op->node->convolution;
+    const size_t matrix = (size_t)layout.band_channels * layout.panel_width;
+    packing job = {kernels, op, .plain_floats = matrix * conv->y.size * conv->x.size,
+                   .unrounded_floats = layout.words ? matrix * layout.taps : 0};
+    job.packed = dn_buffer_reserve(
+        &op->packed, sizeof *job.packed + sizeof(float) * layout.panel_count * panel_step(&layout));
+    job.spare =
+        malloc(sizeof(float) * dn_team_size(team) * (2 * job.plain_floats + job.unrounded_floats));
+    const bool enough = job.packed && job.spare;
+    if (enough) {
+        job.packed->layout = layout;
+        dn_parallel_for(team, layout.panel_count, pack_panel, &job);
+    }
+    free(job.spare);
+    return enough;
 }

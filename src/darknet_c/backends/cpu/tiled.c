@@ -86,6 +86,10 @@ void dn_transform_inputs(const dn_call *call, const dn_layout *layout, const dn_
             tile.transformed = inputs + i * step.tile + c;
             call->kernels->winograd_input(&tile, (dn_source){first + c, in->pitch});
         }
+        float *own = inputs + i * step.tile;
+        if (layout->words)
+            call->kernels->round_rows((dn_source){own, step.position}, dn_position_count(layout),
+                                      in->c, own, step.position);
     }
 }
 
@@ -122,9 +126,10 @@ static void multiply(const dn_call *call, const dn_layout *layout, int index, in
     dn_gemm product = {.a_pitch = input_step.tile,
                        .rows = tiles,
                        .runs = 1,
-                       .depth = layout->band_channels,
+                       .depth = dn_matrix_depth(layout),
                        .columns = panel.width,
-                       .upcoming_floats = matrix};
+                       .upcoming_floats = matrix,
+                       .words = layout->words};
     dn_sink sink = {.pitch = product_step.tile};
     for (int position = 0; position < dn_position_count(layout); position++) {
         const int tap = dn_tap_of_position(layout, position);
