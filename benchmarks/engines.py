@@ -1,74 +1,52 @@
-"""One measurement for compare.py, printed as JSON.
+"""Each engine at its best settings, as a function from an N,C,H,W array to the heads' outputs.
 
-usage: engines.py prepare FOLDER CFG | engines.py ENGINE FOLDER
+They read the files that measure.py prepares in the working directory.
 """
 
-import json
 import os
-import resource
-import shutil
-import statistics
-import subprocess
 import sys
-import time
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-Pass = Callable[[], object]
+Pass = Callable[[Any], Any]
 THREADS = len(os.sched_getaffinity(0))
 
 
-def prepare(cfg: Path) -> None:
-    """Write seeded weights that see few objects, and the same network for the peers."""
-    import pydarknet
+def opencv(shape: tuple[int, ...]) -> Pass:
+    import cv2
 
-    net = pydarknet.Network(shutil.copy(cfg, "model.cfg"), dialect="alexeyab")
-    for before, layer in zip(net.layers, net.layers[1:], strict=False):
-        if layer.type in ("yolo", "region"):
-            before.biases = np.full_like(before.biases, -6)
-    net.save("model.weights")
-    net.export_onnx("model.onnx", decode=False)
-    shape = [1, *net.input_shape]
-    np.save("x.npy", np.random.default_rng(0).random(shape, np.float32))
-    subprocess.run(
-        [
-            Path(sys.executable).parent / "pnnx",
-            "model.onnx",
-            f"inputshape={shape}".replace(" ", ""),
-            "fp16=0",
-        ],
-        capture_output=True,
-    )
+    net = cv2.dnn.readNetFromDarknet("model.cfg", "model.weights")
+    names = net.getUnconnectedOutLayersNames()
+    return lambda x: (net.setInput(x), net.forward(names))[1]
 
 
-def onnxruntime(x: Any) -> Pass:
+def onnxruntime(shape: tuple[int, ...]) -> Pass:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
+    options.add_free_dimension_override_by_name("batch", 1)
     session = onnxruntime.InferenceSession("model.onnx", options)
-    return lambda: session.run(None, {"images": x})
+    return lambda x: session.run(None, {"images": x})
 
 
-def openvino(x: Any) -> Pass:
+def openvino(shape: tuple[int, ...], precision: str = "f32") -> Pass:
     import openvino
 
     core = openvino.Core()
     model = core.read_model("model.onnx")
-    model.reshape(x.shape)
+    model.reshape(shape)
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": THREADS,
     }
     request = core.compile_model(model, "CPU", settings).create_infer_request()
-    return lambda: request.infer([x], share_inputs=True, share_outputs=True)
+    return lambda x: request.infer([x], share_inputs=True, share_outputs=True)
 
 
-def ncnn(x: Any) -> Pass:
+def ncnn(shape: tuple[int, ...]) -> Pass:
     import ncnn
 
     net = ncnn.Net()
@@ -78,7 +56,7 @@ def ncnn(x: Any) -> Pass:
     if net.load_param("model.ncnn.param") or net.load_model("model.ncnn.bin"):
         sys.exit("pnnx could not convert the network for ncnn")
 
-    def run() -> object:
+    def run(x: Any) -> Any:
         with net.create_extractor() as extractor:
             extractor.input("in0", ncnn.Mat(x[0]))
             return [extractor.extract(name) for name in net.output_names()]
@@ -86,49 +64,35 @@ def ncnn(x: Any) -> Pass:
     return run
 
 
-def pydarknet(x: Any) -> Pass:
+def pytorch(shape: tuple[int, ...]) -> Pass:
+    import torch
+    from torch_twin import Twin
+
     import pydarknet
 
-    net = pydarknet.load("model.cfg", "model.weights")
-    return lambda: net.forward(x)
+    twin = Twin(pydarknet.load("model.cfg", "model.weights"), folded=True)
+    twin = twin.to(memory_format=torch.channels_last).eval()
+    torch.set_grad_enabled(False)
+    return lambda x: twin(torch.from_numpy(x).contiguous(memory_format=torch.channels_last))
 
 
-def milliseconds(run: Pass) -> float:
-    start = time.perf_counter()
-    run()
-    return 1000 * (time.perf_counter() - start)
-
-
-def median_of(sample: Callable[[], float], seconds: float = 1) -> float:
-    samples, end = [], time.perf_counter() + seconds
-    while len(samples) < 5 or time.perf_counter() < end:
-        samples.append(sample())
-    return statistics.median(samples)
-
-
-def added_by_an_image(x: Any) -> float:
+def pydarknet(shape: tuple[int, ...], **options: Any) -> Pass:
     import pydarknet
 
-    net = pydarknet.load("model.cfg", "model.weights")
-    picture = np.random.default_rng(0).integers(0, 256, (1080, 1920, 3), np.uint8)
-    whole = net.classify if net.layers[-1].type in ("softmax", "cost") else net.detect
-    return median_of(
-        lambda: milliseconds(lambda: whole(picture)) - milliseconds(lambda: net.forward(x)), 2
-    )
+    return pydarknet.load("model.cfg", "model.weights", device="cpu", **options).forward
 
 
-def measure(engine: str) -> dict[str, float]:
-    x = np.load("x.npy")
-    run = {make.__name__: make for make in (onnxruntime, openvino, ncnn, pydarknet)}[engine](x)
-    run()
-    figures = {"first_result": time.time(), "forward": median_of(lambda: milliseconds(run))}
-    figures["memory"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    if engine == "pydarknet":
-        figures["added"] = added_by_an_image(x)
-    return figures
-
-
-if __name__ == "__main__":
-    cfg = Path(sys.argv[-1]).resolve()
-    os.chdir(sys.argv[2])
-    print(json.dumps(prepare(cfg) or {} if sys.argv[1] == "prepare" else measure(sys.argv[1])))
+# Each with what it adds to the environment.
+ENGINES: dict[str, tuple[Callable[[tuple[int, ...]], Pass], dict[str, str]]] = {
+    "OpenCV 4": (opencv, {}),
+    "PyTorch": (pytorch, {}),
+    "ONNX Runtime": (onnxruntime, {}),
+    "ncnn": (ncnn, {}),
+    "OpenVINO": (openvino, {}),
+    "OpenVINO bf16": (partial(openvino, precision="bf16"), {}),
+    "OpenVINO AVX2": (openvino, {"ONEDNN_MAX_CPU_ISA": "AVX2"}),
+    "pydarknet": (pydarknet, {}),
+    "pydarknet fast": (partial(pydarknet, precision="fast"), {}),
+    "pydarknet AVX2": (pydarknet, {"DARKNET_ISA": "avx2"}),
+    "pydarknet, 1 thread": (partial(pydarknet, threads=1), {}),
+}

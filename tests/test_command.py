@@ -2,12 +2,14 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import cv2
+import numpy as np
 import pytest
-from helpers import TILE_FILES, darknet, network
+from helpers import BINARY, TILE_FILES, darknet, network
 
 import pydarknet
 
@@ -190,3 +192,37 @@ def test_bad_command_lines(words, message, tiles):
 )
 def test_missing_files_fail(words, tiles):
     assert re.search("darknet: cannot (open|write) nowhere", darknet(*words, status=1).stderr)
+
+
+def test_a_long_list_keeps_its_order_and_draws_its_last_picture(tiles):
+    pydarknet.Image(tiles[:, :200]).save("part.png")
+    paths = ["tiles.png", "", "nowhere.png", "part.png"] * 40 + ["nowhere.png"]
+    done = darknet("detect", *TILE_FILES[:2], "-threads", 3, stdin="\n".join(paths), status=1)
+    assert re.findall(r"(\S+): Predicted", done.stdout) == ["tiles.png", "part.png"] * 40
+    assert done.stdout.count("Enter Image Path: ") == len(paths) + 1
+    assert "41 of the images could not be read" in done.stderr
+    assert pydarknet.Image("predictions.jpg").width == 200
+
+
+def test_a_program_that_sends_one_name_at_a_time_gets_each_answer(tiles):
+    words, pipe = [BINARY, "detect", *TILE_FILES[:2]], subprocess.PIPE
+    with subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True) as process:
+        assert process.stdout.read(18) == "Enter Image Path: "
+        for _ in range(2):
+            print("tiles.png", file=process.stdin, flush=True)
+            assert [process.stdout.readline() for _ in range(4)][1] == "0: 99%\n"
+            assert process.stdout.read(18) == "Enter Image Path: "
+            os.remove("predictions.jpg")
+
+
+def test_save_labels_keeps_the_first_labels_that_it_replaces(tiles):
+    Path("tiles.txt").write_text("by hand")
+    for _ in range(2):
+        darknet("detect", *TILE_FILES[:2], "tiles.png", "-save_labels")
+    assert Path("tiles.txt.bak").read_text() == "by hand"
+    height, width = tiles.shape[:2]
+    rows = np.loadtxt("tiles.txt")
+    np.testing.assert_allclose(
+        rows[0], [0, 96 / width, 96 / height, 64 / width, 64 / height], atol=1e-3
+    )
+    assert rows[:, 0].tolist() == [0, 1, 2]

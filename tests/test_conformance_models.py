@@ -184,3 +184,13 @@ def test_our_cfg_has_the_public_layers(name):
         assert ours.classify(picture) == theirs.classify(picture)
     else:
         assert list(ours.detect(picture, 0.001)) == list(theirs.detect(picture, 0.001)) != []
+
+
+@pytest.mark.parametrize("name", ["yolo-fastest-1.1", "yolo-fastest-1.1-xl"])
+def test_fast_precision_keeps_the_average_precision(name):
+    (images,) = (DATA / "coco128").glob("*.txt")
+    exact, fast = (
+        pydarknet.load(*model_files(name), precision=precision).evaluate(images).ap50
+        for precision in ("fp32", "fast")
+    )
+    assert fast > exact - 0.005 > 0.2

@@ -273,3 +273,23 @@ def test_the_first_example():
     )
     assert done.stdout.splitlines()[0] == "red: 99% at [64, 64, 128, 128]"
     assert Path("predictions.jpg").exists()
+
+
+def test_fast_precision_stays_close_and_survives_pickling(instruction_sets, monkeypatch):
+    layers = (
+        "[conv] filters=96 size=3 pad=1 activation=leaky " * 3
+        + "[conv] filters=128 activation=linear"
+    )
+    for isa in instruction_sets:
+        monkeypatch.setenv("DARKNET_ISA", isa)
+        exact, fast = (
+            network(layers, (26, 20), precision=name, device="cpu") for name in ("fp32", "fast")
+        )
+        for scale in (1e-3, 1, 1e4):  # nothing is calibrated, so any range must work
+            x = scale * random_input(exact)
+            (wanted,), (got,) = exact.forward(x), fast.forward(x)
+            assert np.linalg.norm(got - wanted) < 0.01 * np.linalg.norm(wanted)
+        assert isa != "avx2" or not np.array_equal(got, wanted)
+        np.testing.assert_array_equal(pickle.loads(pickle.dumps(fast)).forward(x)[0], got)
+    with pytest.raises(pydarknet.ArgumentError, match="'fp32' or 'fast'"):
+        network(layers, precision="int8")

@@ -178,6 +178,10 @@ void dn_team_run(int threads, void (*lead)(dn_team *team, void *job), void *job)
 
     dn_team team;
     atomic_init(&team.loops_started, 0);
+#ifdef _OPENMP
+    if (omp_in_parallel()) /* a task of another team, whose members have the other cores */
+        threads = 1;
+#endif
     const int granted = claim_threads(threads);
 #ifdef _OPENMP
 #pragma omp parallel num_threads(granted)

@@ -14,6 +14,7 @@ static const struct {
     {"-hier", "P", "how sure a step down a class tree must be (0.5)"},
     {"-out", "NAME", "name the output; detect saves NAME.jpg, or the boxes if NAME ends in .json"},
     {"-ext_output", NULL, "print each box's position"},
+    {"-save_labels", NULL, "write each image's label file; one that was there is kept as .bak"},
     {"-names", "FILE", "class names, one a line"},
     {"-t", "K", "print the best K classes"},
     {"-letter_box", NULL, "keep the image's proportions and pad it"},

@@ -9,22 +9,28 @@
 #include "train/evaluate.h"
 
 typedef struct {
+    dn_image_job job;
     dn_network *net;
     dn_names names;
     int top;
-    dn_prediction *best;
 } classifier;
 
-static dn_status classify_image(void *context, const char *path, const dn_image *image,
-                                dn_error *err)
+static dn_status examine(const dn_image_job *job, const dn_image *image, void *best, dn_error *err)
 {
-    const classifier *c = context;
-    const double start = dn_seconds();
-    DN_TRY(dn_network_classify(c->net, image, NULL, c->top, c->best, err));
-    fprintf(stderr, "%s: Predicted in %f seconds.\n", path, dn_seconds() - start);
+    const classifier *c = (const classifier *)job;
+    return dn_network_classify(c->net, image, NULL, c->top, best, err);
+}
+
+static dn_status report(dn_image_job *job, const char *path, const void *result, double seconds,
+                        const dn_image *image, dn_error *err)
+{
+    (void)image, (void)err;
+    const classifier *c = (classifier *)job;
+    const dn_prediction *best = result;
+    fprintf(stderr, "%s: Predicted in %f seconds.\n", path, seconds);
     for (int i = 0; i < c->top; i++)
-        printf("%5.2f%%: %s\n", 100 * c->best[i].score,
-               dn_class_name(&c->names, c->best[i].class_id, (char[16]){0}));
+        printf("%5.2f%%: %s\n", 100 * best[i].score,
+               dn_class_name(&c->names, best[i].class_id, (char[16]){0}));
     return DN_OK;
 }
 
@@ -57,16 +63,15 @@ static dn_status classify_all(const dn_arguments *args, const char *data, classi
         dn_names_load_data("cfg/imagenet1k.data", classes, true, &c->names, err);
 
     c->top = dn_min(c->top ? c->top : 5, classes);
-    if (!(c->best = calloc((size_t)c->top, sizeof *c->best)))
-        return dn_fail_memory(err, "the scores");
-    return dn_for_each_image(args, dn_word(args, first_word + 2), classify_image, c, err);
+    c->job = (dn_image_job){dn_network_describe(c->net)->threads, sizeof(dn_prediction) * c->top,
+                            examine, report, NULL};
+    return dn_for_each_image(args->codec, dn_word(args, first_word + 2), &c->job, err);
 }
 
 static dn_status run(const dn_arguments *args, const char *data, dn_error *err)
 {
     classifier c = {0};
     const dn_status status = classify_all(args, data, &c, err);
-    free(c.best);
     dn_names_free(&c.names);
     dn_network_free(c.net);
     return status;

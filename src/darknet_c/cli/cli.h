@@ -81,12 +81,23 @@ dn_status dn_with_bench(const dn_arguments *args, const char *key, bool labelled
 
 void dn_print_json_string(FILE *out, const char *text);
 
-/* Calls `use` for the image at `path` or, if that is NULL, for each one named on stdin. There a bad
- * image is reported and passed over, and the command fails at the end. */
-typedef dn_status dn_image_user(void *context, const char *path, const dn_image *image,
-                                dn_error *err);
-dn_status dn_for_each_image(const dn_arguments *args, const char *path, dn_image_user *use,
-                            void *context, dn_error *err);
+/* image_paths.c: what a command does with images. */
+typedef struct dn_image_job {
+    int threads;        /* images that may be examined at once */
+    size_t result_size; /* bytes, zeroed, for each image */
+    /* On any thread. */
+    dn_status (*examine)(const struct dn_image_job *job, const dn_image *image, void *result,
+                         dn_error *err);
+    /* In order. `image` is NULL but for the last of those that were named together. */
+    dn_status (*report)(struct dn_image_job *job, const char *path, const void *result,
+                        double seconds, const dn_image *image, dn_error *err);
+    void (*release)(void *result); /* may be NULL */
+} dn_image_job;
+
+/* For the image at `path` or, if that is NULL, for each one named on stdin. There a bad image is
+ * reported and passed over, and the command fails at the end. */
+dn_status dn_for_each_image(const dn_codec *codec, const char *path, dn_image_job *job,
+                            dn_error *err);
 
 typedef dn_status dn_command_function(const dn_arguments *args, dn_error *err);
 dn_command_function dn_detect_command, dn_detector_test, dn_classify_command, dn_classifier_predict;

@@ -7,7 +7,7 @@
 #include "formats/text.h"
 
 #define IMAGE_FLAGS "-names -letter_box -no_letter_box -dont_show " DN_MODEL_FLAGS
-#define DETECT_FLAGS "-thresh -nms -hier -out -ext_output -fullscreen " IMAGE_FLAGS
+#define DETECT_FLAGS "-thresh -nms -hier -out -ext_output -save_labels -fullscreen " IMAGE_FLAGS
 #define TRAIN_FLAGS "-clear -max_batches -seed -mAP_epochs -dont_show -threads -dialect -i -nogpu"
 #define LIST_FLAGS "-letter_box -no_letter_box -dont_show " DN_MODEL_FLAGS
 #define TOOL_FLAGS "-dialect -i -nogpu"

@@ -10,6 +10,7 @@
 #include "formats/names.h"
 
 typedef struct {
+    dn_image_job job;
     const dn_arguments *args;
     dn_network *net;
     dn_names names;
@@ -19,25 +20,35 @@ typedef struct {
     int frames;
 } detector;
 
-/* AlexeyAB's format. */
-static void print_json_frame(const detector *d, const char *path, const dn_image *image,
-                             const dn_detections *found)
+typedef struct {
+    dn_detections found;
+    int width, height;
+} result;
+
+static dn_box relative_box(const result *r, int index)
 {
+    const float *b = r->found.boxes[index], w = (float)r->width, h = (float)r->height;
+    return (dn_box){(b[0] + b[2]) / 2 / w, (b[1] + b[3]) / 2 / h, (b[2] - b[0]) / w,
+                    (b[3] - b[1]) / h};
+}
+
+/* AlexeyAB's format. */
+static void print_json_frame(const detector *d, const char *path, const result *r)
+{
+    const dn_detections *found = &r->found;
     FILE *out = d->json.stream;
     fprintf(out, "%s{\n \"frame_id\":%d, \n \"filename\":", d->frames > 1 ? ", \n" : "", d->frames);
     dn_print_json_string(out, path);
     fputs(", \n \"objects\": [ \n", out);
     for (int i = 0; i < found->count; i++) {
-        const float *b = found->boxes[i];
+        const dn_box b = relative_box(r, i);
         fprintf(out, "%s  {\"class_id\":%d, \"name\":", i ? ", \n" : "", found->class_ids[i]);
         dn_print_json_string(out, dn_class_name(&d->names, found->class_ids[i], (char[16]){0}));
         fprintf(out,
                 ", \"relative_coordinates\":{\"center_x\":%f, \"center_y\":%f, \"width\":%f, "
                 "\"height\":%f}, "
                 "\"confidence\":%f}",
-                (b[0] + b[2]) / 2.0 / image->width, (b[1] + b[3]) / 2.0 / image->height,
-                (double)(b[2] - b[0]) / image->width, (double)(b[3] - b[1]) / image->height,
-                found->scores[i]);
+                b.x, b.y, b.w, b.h, found->scores[i]);
     }
     fputs("\n ] \n}", out);
 }
@@ -68,9 +79,24 @@ static dn_status print_with_positions(const detector *d, const dn_detections *fo
     return DN_OK;
 }
 
-static dn_status report(detector *d, const char *path, const dn_image *image,
-                        const dn_detections *found, double seconds, dn_error *err)
+/* Clipped to the image, so that they can be trained on. */
+static dn_status save_labels(const char *path, const result *r, dn_error *err)
 {
+    dn_truth *truths = calloc((size_t)r->found.count + 1, sizeof *truths);
+    if (!truths)
+        return dn_fail_memory(err, "the labels");
+    for (int i = 0; i < r->found.count; i++)
+        truths[i] = (dn_truth){relative_box(r, i), r->found.class_ids[i]};
+    const dn_status status = dn_labels_save_for(path, truths, r->found.count, err);
+    free(truths);
+    return status;
+}
+
+static dn_status report(dn_image_job *job, const char *path, const void *outcome, double seconds,
+                        const dn_image *image, dn_error *err)
+{
+    detector *d = (detector *)job;
+    const dn_detections *found = &((const result *)outcome)->found;
     if (dn_flag(d->args, "-ext_output")) {
         printf("%s: Predicted in %lf milli-seconds.\n", path, 1000 * seconds);
         DN_TRY(print_with_positions(d, found, err));
@@ -82,7 +108,11 @@ static dn_status report(detector *d, const char *path, const dn_image *image,
     }
     d->frames++;
     if (d->json.stream)
-        print_json_frame(d, path, image, found);
+        print_json_frame(d, path, outcome);
+    if (dn_flag(d->args, "-save_labels"))
+        DN_TRY(save_labels(path, outcome, err));
+    if (!image) /* the next picture would replace this one at once */
+        return DN_OK;
 
     dn_image canvas;
     DN_TRY(dn_image_to_bgr(image, &canvas, err));
@@ -92,15 +122,18 @@ static dn_status report(detector *d, const char *path, const dn_image *image,
     return status;
 }
 
-static dn_status detect_image(void *context, const char *path, const dn_image *image, dn_error *err)
+static dn_status examine(const dn_image_job *job, const dn_image *image, void *outcome,
+                         dn_error *err)
 {
-    detector *d = context;
-    dn_detections found;
-    const double start = dn_seconds();
-    DN_TRY(dn_network_detect(d->net, image, &d->options, &found, err));
-    const dn_status status = report(d, path, image, &found, dn_seconds() - start, err);
-    dn_detections_free(&found);
-    return status;
+    const detector *d = (const detector *)job;
+    result *r = outcome;
+    *r = (result){.width = image->width, .height = image->height};
+    return dn_network_detect(d->net, image, &d->options, &r->found, err);
+}
+
+static void release(void *outcome)
+{
+    dn_detections_free(&((result *)outcome)->found);
 }
 
 /* `detect` takes cfg/coco.data as the original does, or else the built-in COCO names, but only if
@@ -131,15 +164,18 @@ static dn_status detect_all(detector *d, const char *data, int first_word, dn_er
     if (!(d->options.state = dn_state_create()))
         return dn_fail_memory(err, "the recurrent state");
 
+    const dn_network_info *info = dn_network_describe(d->net);
+    d->job = (dn_image_job){info->is_recurrent ? 1 : info->threads, sizeof(result), examine, report,
+                            release};
     const char *out = dn_flag(args, "-out"), *image = dn_word(args, first_word + 2);
     const bool json = out && dn_has_suffix(out, ".json");
     snprintf(d->picture, sizeof d->picture, "%s.jpg", out && !json ? out : "predictions");
     if (!json)
-        return dn_for_each_image(args, image, detect_image, d, err);
+        return dn_for_each_image(args->codec, image, &d->job, err);
 
     DN_TRY(dn_new_file_open(&d->json, out, err));
     fputs("[\n", d->json.stream);
-    const dn_status status = dn_for_each_image(args, image, detect_image, d, err);
+    const dn_status status = dn_for_each_image(args->codec, image, &d->job, err);
     if (status != DN_OK && d->frames == 0) {
         dn_new_file_discard(&d->json);
         return status;
@@ -151,7 +187,7 @@ static dn_status detect_all(detector *d, const char *data, int first_word, dn_er
 
 static dn_status run(const dn_arguments *args, const char *data, dn_error *err)
 {
-    detector d = {args, .options = dn_detect_defaults()};
+    detector d = {.args = args, .options = dn_detect_defaults()};
     d.options.threshold = 0.5f;
     d.options.unclipped = true;
     const dn_status status = detect_all(&d, data, data != NULL, err);

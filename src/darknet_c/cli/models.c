@@ -65,48 +65,6 @@ dn_status dn_open_model(const dn_arguments *args, const char *cfg, const char *w
     return dn_network_prepare(*net, err);
 }
 
-static dn_status use_file(const dn_arguments *args, const char *path, dn_image_user *use,
-                          void *context, bool *unreadable, dn_error *err)
-{
-    dn_image image;
-    if ((*unreadable = dn_image_read(args->codec, path, &image, err) != DN_OK))
-        return err->status;
-    const dn_status status = use(context, path, &image, err);
-    dn_image_free(&image);
-    return status;
-}
-
-dn_status dn_for_each_image(const dn_arguments *args, const char *path, dn_image_user *use,
-                            void *context, dn_error *err)
-{
-    bool unreadable;
-    if (path)
-        return use_file(args, path, use, context, &unreadable, err);
-
-    dn_status status = DN_OK;
-    char *line = NULL;
-    size_t capacity = 0;
-    int skipped = 0;
-    while (status == DN_OK) {
-        fputs("Enter Image Path: ", stdout);
-        fflush(stdout);
-        if (getline(&line, &capacity, stdin) < 0)
-            break;
-        path = dn_next_line(&(dn_lines){.rest = line});
-        if (path && *path &&
-            (status = use_file(args, path, use, context, &unreadable, err)) != DN_OK &&
-            unreadable) {
-            fprintf(stderr, "darknet: %s\n", err->message);
-            skipped++;
-            status = DN_OK;
-        }
-    }
-    free(line);
-    if (status == DN_OK && skipped)
-        return dn_fail(err, DN_ERROR_IMAGE, "%d of the images could not be read", skipped);
-    return status;
-}
-
 void dn_print_json_string(FILE *out, const char *text)
 {
     fputc('"', out);

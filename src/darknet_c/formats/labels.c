@@ -1,9 +1,12 @@
 #include "formats/labels.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "formats/text.h"
 
 #define SLACK 1e-3f /* tools round their fractions */
@@ -82,4 +85,37 @@ int dn_label_paths(const char *image, char paths[2][PATH_MAX])
         snprintf(paths[1], PATH_MAX, "%.*slabels%.*s.txt", (int)(folder - image), image,
                  stem - (int)(after - image), after);
     return folder ? 2 : 1;
+}
+
+dn_status dn_labels_save(const char *path, const dn_truth *truths, int count, dn_error *err)
+{
+    dn_new_file file;
+    DN_TRY(dn_new_file_open(&file, path, err));
+    for (int i = 0; i < count; i++) {
+        const dn_box b = truths[i].box;
+        const float left = fmaxf(b.x - b.w / 2, 0), right = fminf(b.x + b.w / 2, 1);
+        const float top = fmaxf(b.y - b.h / 2, 0), bottom = fminf(b.y + b.h / 2, 1);
+        const float values[] = {(left + right) / 2, (top + bottom) / 2, right - left, bottom - top};
+        if (!(values[2] >= 1e-4f && values[3] >= 1e-4f))
+            continue;
+        fprintf(file.stream, "%d", truths[i].class_id);
+        for (int k = 0; k < 4; k++) { /* as %.4f, whatever the locale */
+            const long digits = lroundf(1e4f * values[k]);
+            fprintf(file.stream, " %ld.%04ld", digits / 10000, digits % 10000);
+        }
+        fputc('\n', file.stream);
+    }
+    return dn_new_file_commit(&file, err);
+}
+
+dn_status dn_labels_save_for(const char *image, const dn_truth *truths, int count, dn_error *err)
+{
+    char paths[2][PATH_MAX], kept[PATH_MAX + 4];
+    const bool parallel =
+        dn_label_paths(image, paths) == 2 && access(paths[0], F_OK) && !access(paths[1], F_OK);
+    const char *path = paths[parallel];
+    snprintf(kept, sizeof kept, "%.*s.bak", PATH_MAX - 1, path);
+    if (!access(path, F_OK) && access(kept, F_OK) && rename(path, kept))
+        return dn_fail_errno(err, errno, "cannot keep %s as %s", path, kept);
+    return dn_labels_save(path, truths, count, err);
 }

@@ -17,6 +17,7 @@
 #define LARGE_BLOCK_BYTES 256e3
 #define TILE_BLOCK_BYTES 300e3
 #define STREAMED_WEIGHT_BYTES 8e6 /* above it, weights come from main memory */
+#define CYCLES_WORTH_A_BYTE 0.03  /* of packed weights, which also cost memory and loading time */
 #define NARROW_CHANNELS 8
 #define MOST_ROUNDED_POINTS 8 /* more would magnify the rounding to 16 bits too much */
 #define ROUNDING_CYCLES 2     /* for each vector of inputs */
@@ -158,7 +159,8 @@ static double cost_of(const dn_kernels *kernels, const dn_operation *op, const d
     const double rounding =
         layout->words * (rows * channel_vectors + 4 * products) * ROUNDING_CYCLES;
     /* Reading overlaps multiplying, though never perfectly. */
-    return cbrt(pow(multiplying, 3) + pow(reading, 3)) + moving + rounding;
+    return cbrt(pow(multiplying, 3) + pow(reading, 3)) + moving + rounding +
+           weights * CYCLES_WORTH_A_BYTE;
 }
 
 typedef struct {

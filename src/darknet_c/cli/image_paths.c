@@ -1,0 +1,156 @@
+/* Images that are named on the command line or on stdin.
+ *
+ * Names that are already waiting are taken together, and each core takes whole images, decoding
+ * included. A program that sends one name and waits gets its answer at once.
+ */
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/team.h"
+#include "cli/cli.h"
+#include "formats/text.h"
+
+enum { WAITING_PER_THREAD = 32 };
+
+typedef struct {
+    const char *path; /* NULL for a blank line */
+    void *result;
+    double seconds;
+    bool unreadable;
+    dn_error error;
+} entry;
+
+typedef struct {
+    const dn_codec *codec;
+    dn_image_job *job;
+    dn_pool pool;
+    entry *entries;
+    int count, skipped;
+    bool prompts;
+    struct {
+        dn_image image;
+        int index;
+    } latest[DN_MAX_THREADS]; /* of those that each thread has examined */
+} group;
+
+static void examine(void *context, int index, int member)
+{
+    group *g = context;
+    entry *e = &g->entries[index];
+    dn_image image;
+    if (!e->path || (e->unreadable = dn_image_read(g->codec, e->path, &image, &e->error) != DN_OK))
+        return;
+    const double start = dn_seconds();
+    e->error.status = g->job->examine(g->job, &image, e->result, &e->error);
+    e->seconds = dn_seconds() - start;
+    if (index >= g->latest[member].index) {
+        dn_image_free(&g->latest[member].image);
+        g->latest[member].image = image;
+        g->latest[member].index = index;
+    } else {
+        dn_image_free(&image);
+    }
+}
+
+static void examine_all(dn_team *team, void *context)
+{
+    dn_parallel_for(team, ((group *)context)->count, examine, context);
+}
+
+static dn_status report_all(group *g, dn_error *err)
+{
+    int last = 0;
+    for (int member = 0; member < g->job->threads; member++)
+        if (g->latest[member].image.data && g->latest[member].index >= g->latest[last].index)
+            last = member;
+    for (int i = 0; i < g->count; i++) {
+        const entry *e = &g->entries[i];
+        if (i > 0)
+            fputs("Enter Image Path: ", stdout);
+        if (e->unreadable && g->prompts) {
+            fprintf(stderr, "darknet: %s\n", e->error.message);
+            g->skipped++;
+        } else if (e->error.status != DN_OK) {
+            return (*err = e->error).status;
+        } else if (e->path) {
+            DN_TRY(g->job->report(g->job, e->path, e->result, e->seconds,
+                                  i == g->latest[last].index ? &g->latest[last].image : NULL, err));
+        }
+    }
+    return DN_OK;
+}
+
+static dn_status run_group(group *g, dn_error *err)
+{
+    if (g->count > 1 && g->job->threads > 1)
+        dn_team_run(g->job->threads, examine_all, g);
+    else
+        for (int i = 0; i < g->count; i++)
+            examine(g, i, 0);
+    return report_all(g, err);
+}
+
+static void empty_group(group *g)
+{
+    for (int i = 0; g->job->release && i < g->count; i++)
+        g->job->release(g->entries[i].result);
+    for (int member = 0; member < g->job->threads; member++) {
+        dn_image_free(&g->latest[member].image);
+        g->latest[member].index = 0;
+    }
+    dn_pool_free(&g->pool);
+    g->entries = NULL;
+    g->count = 0;
+}
+
+static dn_status add_path(group *g, const char *path, dn_error *err)
+{
+    entry *entries = dn_pool_grow(&g->pool, g->entries, (size_t)g->count, sizeof *entries);
+    const entry e = {path ? dn_pool_printf(&g->pool, "%s", path) : NULL,
+                     .result = dn_pool_alloc(&g->pool, 1, g->job->result_size)};
+    if (!entries || !e.result || (path && !e.path))
+        return dn_fail_memory(err, "the images' names");
+    (g->entries = entries)[g->count++] = e;
+    return DN_OK;
+}
+
+static dn_status read_waiting_paths(group *g, dn_error *err)
+{
+    dn_status status = DN_OK;
+    char *line = NULL;
+    size_t capacity = 0;
+    while (status == DN_OK && g->count < WAITING_PER_THREAD * g->job->threads &&
+           (!g->count || poll(&(struct pollfd){fileno(stdin), POLLIN, 0}, 1, 0) > 0) &&
+           getline(&line, &capacity, stdin) >= 0) {
+        const char *path = dn_next_line(&(dn_lines){.rest = line});
+        status = add_path(g, path && *path ? path : NULL, err);
+    }
+    free(line);
+    return status;
+}
+
+dn_status dn_for_each_image(const dn_codec *codec, const char *path, dn_image_job *job,
+                            dn_error *err)
+{
+    group g = {codec, job, .prompts = !path};
+    if (g.prompts)
+        setvbuf(stdin, NULL, _IONBF, 0); /* poll cannot see into a buffer */
+    dn_status status;
+    bool more;
+    do {
+        if (g.prompts) {
+            fputs("Enter Image Path: ", stdout);
+            fflush(stdout);
+        }
+        status = path ? add_path(&g, path, err) : read_waiting_paths(&g, err);
+        if (status == DN_OK)
+            status = run_group(&g, err);
+        more = g.prompts && g.count;
+        empty_group(&g);
+    } while (more && status == DN_OK);
+    if (status == DN_OK && g.skipped)
+        return dn_fail(err, DN_ERROR_IMAGE, "%d of the images could not be read", g.skipped);
+    return status;
+}
