@@ -111,7 +111,9 @@ static void check_suppression(void)
             (float)random_int(1, 99),
             random_int(0, 2),
             i};
-    qsort(plain, count, sizeof *plain, dn_compare_scores);
+    CHECK(dn_sort_by_score(plain, count));
+    for (int i = 1; i < count; i += 97)
+        CHECK(plain[i - 1].score >= plain[i].score);
     int kept = 0;
     for (int i = 0; i < count; i++) {
         bool survives = true;
@@ -125,7 +127,6 @@ static void check_suppression(void)
             plain[kept++] = plain[i];
     }
     if (CHECK(dn_suppress(boxes, count, threshold, power) == kept)) {
-        qsort(boxes, kept, sizeof *boxes, dn_compare_scores);
         CHECK(memcmp(boxes, plain, sizeof *boxes * kept) == 0);
     }
 }

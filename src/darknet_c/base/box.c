@@ -1,10 +1,11 @@
 #include "base/box.h"
 
-#include <math.h>
-
 static float shared_length(float a, float a_size, float b, float b_size)
 {
-    return fminf(a + a_size / 2, b + b_size / 2) - fmaxf(a - a_size / 2, b - b_size / 2);
+    const float ends[] = {a + a_size / 2, b + b_size / 2},
+                starts[] = {a - a_size / 2, b - b_size / 2};
+    return (ends[0] < ends[1] ? ends[0] : ends[1]) -
+           (starts[0] > starts[1] ? starts[0] : starts[1]);
 }
 
 float dn_box_iou(dn_box a, dn_box b)

@@ -1,4 +1,5 @@
 #include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,5 +33,10 @@ static int hand_over_to_python(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+#ifdef M_MMAP_THRESHOLD /* each image reuses the last one's memory, in place of new, zeroed pages \
+                         */
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
     return dn_cli_main(argc, argv, dn_native_codec(), hand_over_to_python);
 }

@@ -111,9 +111,9 @@ static dn_status create_detections(int count, dn_detections *found, dn_error *er
 static dn_status report(dn_ranked_box *boxes, int count, const dn_image *image, bool clip,
                         dn_detections *found, dn_error *err)
 {
+    if (!dn_sort_by_score(boxes, count))
+        return dn_fail_memory(err, "the detections");
     DN_TRY(create_detections(count, found, err));
-    if (count)
-        qsort(boxes, (size_t)count, sizeof *boxes, dn_compare_scores);
     for (int i = 0; i < count; i++) {
         const dn_box b = boxes[i].box;
         const float edges[] = {b.x - b.w / 2, b.y - b.h / 2, b.x + b.w / 2, b.y + b.h / 2};

@@ -1,92 +1,159 @@
-/* Two boxes can overlap much only if their centres are close. So each survivor looks only at its
- * neighbours in a list sorted from left to right, not at every other box. */
+/* Two boxes can overlap much only if their centres are close. So a group's boxes are put into the
+ * cells of a grid, and each survivor looks only at the cells around it. */
 #include "vision/nms.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "base/common.h"
+
+enum { BOXES_PER_CELL = 4 };
 
 typedef struct {
-    float x, y;
-    int rank;
-} centre;
+    uint32_t key;
+    int index;
+} keyed;
 
-int dn_compare_scores(const void *first, const void *second)
+/* A stable radix sort, smallest key first. `spare` is as long as the items. */
+static void sort(keyed *items, keyed *spare, int count)
 {
-    const dn_ranked_box *a = first, *b = second;
-    if (a->score != b->score)
-        return a->score > b->score ? -1 : 1;
-    return a->source != b->source ? a->source - b->source : a->group - b->group;
+    uint32_t varying = 0;
+    for (int i = 0; i < count; i++)
+        varying |= items[i].key ^ items[0].key;
+    for (int shift = 0; shift < 32 && varying >> shift; shift += 8) {
+        int starts[257] = {0};
+        for (int i = 0; i < count; i++)
+            starts[(items[i].key >> shift & 255) + 1]++;
+        for (int digit = 0; digit < 256; digit++)
+            starts[digit + 1] += starts[digit];
+        for (int i = 0; i < count; i++)
+            spare[starts[items[i].key >> shift & 255]++] = items[i];
+        memcpy(items, spare, sizeof *items * (size_t)count);
+    }
 }
 
-static int compare_groups(const void *first, const void *second)
+bool dn_sort_by_score(dn_ranked_box *boxes, int count)
 {
-    const dn_ranked_box *a = first, *b = second;
-    return a->group != b->group ? a->group - b->group : dn_compare_scores(a, b);
+    if (count < 2)
+        return true;
+    keyed *order = malloc((2 * sizeof *order + sizeof *boxes) * (size_t)count);
+    if (!order)
+        return false;
+    const dn_ranked_box *copy =
+        memcpy(order + 2 * (size_t)count, boxes, sizeof *boxes * (size_t)count);
+    for (int i = 0; i < count; i++) {
+        uint32_t bits; /* those of a positive float grow with it */
+        memcpy(&bits, &boxes[i].score, sizeof bits);
+        order[i] = (keyed){bits >> 31 ? bits : bits ^ INT32_MAX, i};
+    }
+    sort(order, order + count, count);
+    for (int i = 0; i < count; i++)
+        boxes[i] = copy[order[i].index];
+    free(order);
+    return true;
 }
 
-static int compare_x(const void *first, const void *second)
-{
-    const centre *a = first, *b = second;
-    return (a->x > b->x) - (a->x < b->x);
-}
+typedef struct {
+    const dn_ranked_box *boxes; /* best first */
+    float threshold, distance_power;
+    bool *suppressed;
+    keyed *by_cell, *spare;
+    int *cell_starts;
+} suppression;
 
-static bool overlaps(dn_box a, dn_box b, float threshold, float distance_power)
+static bool overlaps(const suppression *s, dn_box a, dn_box b)
 {
     const float iou = dn_box_iou(a, b);
-    return iou > threshold &&
-           (distance_power == 0 || iou - powf(dn_box_separation(a, b), distance_power) > threshold);
+    return iou > s->threshold &&
+           (s->distance_power == 0 ||
+            iou - powf(dn_box_separation(a, b), s->distance_power) > s->threshold);
 }
 
-/* Moves the survivors of one group to `kept`. place[rank] is the box's index in `centres`, or -1
- * once it is suppressed. */
-static int suppress_group(const dn_ranked_box *boxes, int count, float threshold,
-                          float distance_power, centre *centres, int *place, dn_ranked_box *kept)
-{
-    for (int i = 0; i < count; i++)
-        centres[i] = (centre){boxes[i].box.x, boxes[i].box.y, i};
-    qsort(centres, (size_t)count, sizeof *centres, compare_x);
-    for (int i = 0; i < count; i++)
-        place[centres[i].rank] = i;
+typedef struct {
+    float low, high;
+    int cells;
+} axis;
 
+static void widen(axis *a, float position)
+{
+    a->low = position < a->low ? position : a->low;
+    a->high = position > a->high ? position : a->high;
+}
+
+static int cell_of(axis a, float position)
+{
+    const float cell = (position - a.low) / (a.high - a.low) * (float)a.cells;
+    return cell >= (float)a.cells ? a.cells - 1 : cell > 0 ? (int)cell : 0;
+}
+
+static void fill_grid(const suppression *s, const keyed *group, int count, axis *x, axis *y)
+{
+    *x = *y = (axis){INFINITY, -INFINITY, dn_max(1, (int)sqrtf((float)count / BOXES_PER_CELL))};
+    for (int i = 0; i < count; i++) {
+        widen(x, s->boxes[group[i].index].box.x);
+        widen(y, s->boxes[group[i].index].box.y);
+    }
+    for (int i = 0; i < count; i++) {
+        const dn_box box = s->boxes[group[i].index].box;
+        s->by_cell[i] =
+            (keyed){(uint32_t)(cell_of(*y, box.y) * x->cells + cell_of(*x, box.x)), group[i].index};
+    }
+    sort(s->by_cell, s->spare, count);
+    for (int cell = 0, i = 0; cell <= x->cells * y->cells; s->cell_starts[cell++] = i)
+        while (i < count && (int)s->by_cell[i].key < cell)
+            i++;
+}
+
+static void suppress_group(const suppression *s, const keyed *group, int count)
+{
+    axis x, y;
+    fill_grid(s, group, count, &x, &y);
     /* An IoU above t needs centres within this many of either box's widths and heights. */
     const float reach =
-        threshold > 0 ? 1.001f * (1 - threshold) * fmaxf(1, 0.5f / threshold) : INFINITY;
-    int survivors = 0;
-    for (int rank = 0; rank < count; rank++) {
-        if (place[rank] < 0)
+        s->threshold > 0 ? 1.001f * (1 - s->threshold) * fmaxf(1, 0.5f / s->threshold) : INFINITY;
+    for (int n = 0; n < count; n++) {
+        const int rank = group[n].index;
+        if (s->suppressed[rank])
             continue;
-        const dn_box box = boxes[rank].box;
+        const dn_box box = s->boxes[rank].box;
         const float across = reach * box.w, down = reach * box.h;
-        for (int step = -1; step <= 1; step += 2)
-            for (int i = place[rank] + step;
-                 i >= 0 && i < count && fabsf(centres[i].x - box.x) <= across; i += step) {
-                const int other = centres[i].rank;
-                if (fabsf(centres[i].y - box.y) <= down && other > rank && place[other] >= 0 &&
-                    overlaps(box, boxes[other].box, threshold, distance_power))
-                    place[other] = -1;
+        const int left = cell_of(x, box.x - across), right = cell_of(x, box.x + across);
+        for (int row = cell_of(y, box.y - down), last = cell_of(y, box.y + down); row <= last;
+             row++)
+            for (int i = s->cell_starts[row * x.cells + left];
+                 i < s->cell_starts[row * x.cells + right + 1]; i++) {
+                const int other = s->by_cell[i].index;
+                if ((other > rank) & !s->suppressed[other])
+                    s->suppressed[other] = overlaps(s, box, s->boxes[other].box);
             }
-        kept[survivors++] = boxes[rank];
     }
-    return survivors;
 }
 
 int dn_suppress(dn_ranked_box *boxes, int count, float threshold, float distance_power)
 {
-    if (count == 0)
-        return 0;
-    centre *centres = malloc(sizeof *centres * (size_t)count);
-    int *place = malloc(sizeof *place * (size_t)count), survivors = -1;
-    if (centres && place) {
-        qsort(boxes, (size_t)count, sizeof *boxes, compare_groups);
-        survivors = 0;
-        for (int first = 0, end = 0; first < count; first = end) {
-            while (end < count && boxes[end].group == boxes[first].group)
-                end++;
-            survivors += suppress_group(boxes + first, end - first, threshold, distance_power,
-                                        centres, place, boxes + survivors);
-        }
+    const size_t room = (size_t)count + 1;
+    keyed *by_group = calloc(room, 3 * sizeof(keyed) + sizeof(int) + sizeof(bool));
+    if (!by_group || !dn_sort_by_score(boxes, count)) {
+        free(by_group);
+        return -1;
     }
-    free(centres);
-    free(place);
+    int *starts = (int *)(by_group + 3 * room);
+    const suppression s = {
+        boxes,           threshold,           distance_power, (bool *)(starts + room),
+        by_group + room, by_group + 2 * room, starts};
+    for (int i = 0; i < count; i++)
+        by_group[i] = (keyed){(uint32_t)boxes[i].group, i};
+    sort(by_group, s.spare, count);
+    for (int first = 0, end = 0; first < count; first = end) {
+        while (end < count && by_group[end].key == by_group[first].key)
+            end++;
+        suppress_group(&s, by_group + first, end - first);
+    }
+    int survivors = 0;
+    for (int i = 0; i < count; i++)
+        if (!s.suppressed[i])
+            boxes[survivors++] = boxes[i];
+    free(by_group);
     return survivors;
 }

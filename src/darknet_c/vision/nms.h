@@ -9,15 +9,13 @@ typedef struct {
     dn_box box;
     float score;
     int group;  /* only boxes of one group suppress each other */
-    int source; /* the caller's; it breaks ties */
+    int source; /* the caller's */
 } dn_ranked_box;
 
 /* Greedy suppression: a box that survives removes the later ones that overlap it by more than
  * `threshold`. Overlap is IoU, less dn_box_separation to `distance_power` unless that is 0.
- * Survivors are left at the front, by group and best first. Gives their number; -1 if memory runs
- * out.
- */
+ * Survivors are left at the front, best first. Gives their number; -1 if memory runs out. */
 int dn_suppress(dn_ranked_box *boxes, int count, float threshold, float distance_power);
 
-/* For qsort: best first. */
-int dn_compare_scores(const void *a, const void *b);
+/* Best first; equal scores keep their order. Gives false if memory runs out. */
+bool dn_sort_by_score(dn_ranked_box *boxes, int count);
