@@ -10,7 +10,8 @@ option(OPENMP "Use all cores" ON)
 option(DEBUG "No optimisation, and debugging information" OFF)
 option(GPU "The CUDA backend" OFF)
 option(CUDNN "Convolutions through cuDNN" OFF)
-set(ARCH "" CACHE STRING "CUDA architectures")
+set(ARCH "" CACHE STRING "CUDA architectures, such as 86 or native")
+option(PLAYED_GPU "For the tests: run the CUDA backend on the host" OFF)
 option(CODECS "Read images natively if libjpeg-turbo and libpng are found" ON)
 option(STRICT "Make warnings errors" OFF)
 option(TESTS "Build the C tests" OFF)
@@ -18,8 +19,8 @@ option(FUZZ "Build the fuzz targets for libFuzzer; needs clang and TESTS" OFF)
 set(SANITIZE "" CACHE STRING "The argument of -fsanitize, such as address,undefined")
 set(PYTHON_MODULE "" CACHE FILEPATH "The Python module's C source, from Cython")
 
-if(GPU OR CUDNN)
-  message(FATAL_ERROR "This version has no CUDA backend; build without GPU=1 and CUDNN=1")
+if(CUDNN AND NOT GPU AND NOT PLAYED_GPU)
+  message(FATAL_ERROR "CUDNN=1 needs GPU=1")
 endif()
 
 set(CMAKE_C_STANDARD 11)
@@ -27,7 +28,7 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options($<IF:$<BOOL:${DEBUG}>,-O0,-O3> $<$<BOOL:${DEBUG}>:-g> -fno-math-errno)
+add_compile_options($<IF:$<BOOL:${DEBUG}>,-O0,-O3> $<$<BOOL:${DEBUG}>:-g> $<$<COMPILE_LANGUAGE:C>:-fno-math-errno>)
 include_directories("${CORE}" "${CORE}/include" "${CMAKE_CURRENT_BINARY_DIR}/generated")
 set(WARNINGS -Wall -Wextra $<$<BOOL:${STRICT}>:-Werror>)
 if(SANITIZE)
@@ -86,8 +87,12 @@ foreach(isa ${INSTRUCTION_SETS})
   target_compile_options(kernels_${isa} PRIVATE ${FLAGS_${isa}} -ffp-contract=fast -fno-trapping-math)
 endforeach()
 
-find_sources(core_sources base formats graph backends/cpu layers net vision train)
+find_sources(core_sources base formats graph backends backends/cpu layers net vision train)
 add_part(core CORE_OBJECTS ${core_sources} "${CORE}/kernels/choose.c")
+
+if(GPU OR PLAYED_GPU)
+  include(cmake/cuda.cmake)
+endif()
 
 # ---- Image formats, for native programs ----
 
@@ -109,10 +114,13 @@ endif()
 
 # ---- The darknet command ----
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cfg/coco.names)
-file(STRINGS cfg/coco.names coco_names)
-list(JOIN coco_names "\\n" coco_names)
-file(CONFIGURE OUTPUT generated/coco_names.h CONTENT "#define DN_COCO_NAMES \"@coco_names@\"\n")
+foreach(set coco voc) # their class names are built in
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cfg/${set}.names)
+  file(STRINGS cfg/${set}.names names)
+  list(JOIN names "\\n" ${set}_names)
+endforeach()
+file(CONFIGURE OUTPUT generated/class_names.h
+     CONTENT "#define DN_COCO_NAMES \"@coco_names@\"\n#define DN_VOC_NAMES \"@voc_names@\"\n")
 
 find_sources(command_sources cli)
 list(REMOVE_ITEM command_sources "${CORE}/cli/main.c")

@@ -32,7 +32,9 @@ class BuildWithCMake(build_ext):
         (module,) = cythonize(binding, build_dir=str(folder / "cython"), quiet=True)
         settings = {key: os.environ.get(key, default) for key, default in SETTINGS.items()}
         settings.update(
-            PYTHON_MODULE=module.sources[0], PYTHON_INCLUDE=sysconfig.get_path("include")
+            PYTHON_MODULE=module.sources[0],
+            PYTHON_INCLUDE=sysconfig.get_path("include"),
+            SITE_PACKAGES=sysconfig.get_path("purelib"),
         )
         subprocess.run(
             [

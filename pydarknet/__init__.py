@@ -5,9 +5,12 @@ for found in net.detect("dog.jpg"):
     print(found.label, found.score, found.box)
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from pydarknet import models
+from pydarknet._core import COCO_NAMES, VOC_NAMES, DeviceTensor, cuda_device_count
 from pydarknet._core import VERSION as _VERSION
-from pydarknet.compat import Detector
 from pydarknet.detections import Detection, Detections
 from pydarknet.errors import (
     ArgumentError,
@@ -19,25 +22,66 @@ from pydarknet.errors import (
     DataWarning,
     DeviceError,
     DivergedError,
+    DownloadError,
     FileError,
     ImageError,
+    LayerError,
     MissingExtraError,
     NotFoundError,
     OutOfMemoryError,
+    VideoError,
     WeightsError,
 )
-from pydarknet.evaluation import ClassifierReport, DetectorReport
+from pydarknet.files import read_data, read_list, read_names
 from pydarknet.gradients import Gradients
 from pydarknet.image import Image
 from pydarknet.layers import LayerView
 from pydarknet.loading import average, load
 from pydarknet.network import Network
-from pydarknet.project import Project, new
-from pydarknet.training import Run, Step, Trainer, train
+
+if TYPE_CHECKING:
+    from pydarknet.commands import main
+    from pydarknet.compat import Detector
+    from pydarknet.custom import Layer, get_include
+    from pydarknet.evaluation import ClassifierReport, DetectorReport
+    from pydarknet.project import Project, new
+    from pydarknet.tracking import Tracker
+    from pydarknet.training import Run, Step, Trainer, train
+    from pydarknet.zoo import fetch
 
 __version__ = _VERSION
 
+# Imported on first use, so that a program that only detects starts sooner.
+_LATER = {
+    "commands": ("main",),
+    "compat": ("Detector",),
+    "custom": ("Layer", "get_include"),
+    "evaluation": ("ClassifierReport", "DetectorReport"),
+    "project": ("Project", "new"),
+    "tracking": ("Tracker",),
+    "training": ("Run", "Step", "Trainer", "train"),
+    "zoo": ("fetch",),
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "testing":
+            return importlib.import_module("pydarknet.testing")
+        for module, names in _LATER.items():
+            if name in names:
+                return getattr(importlib.import_module(f"pydarknet.{module}"), name)
+        raise AttributeError(f"module 'pydarknet' has no attribute {name!r}")
+
+
 __all__ = [
+    "COCO_NAMES",
+    "VOC_NAMES",
     "ArgumentError",
     "ArgumentTypeError",
     "CfgError",
@@ -51,11 +95,15 @@ __all__ = [
     "Detector",
     "DetectorReport",
     "DeviceError",
+    "DeviceTensor",
     "DivergedError",
+    "DownloadError",
     "FileError",
     "Gradients",
     "Image",
     "ImageError",
+    "Layer",
+    "LayerError",
     "LayerView",
     "MissingExtraError",
     "Network",
@@ -64,11 +112,20 @@ __all__ = [
     "Project",
     "Run",
     "Step",
+    "Tracker",
     "Trainer",
+    "VideoError",
     "WeightsError",
     "average",
+    "cuda_device_count",
+    "fetch",
+    "get_include",
     "load",
+    "main",
     "models",
     "new",
+    "read_data",
+    "read_list",
+    "read_names",
     "train",
 ]

@@ -2,13 +2,16 @@
 
 import operator
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from pydarknet.errors import ArgumentError, ArgumentTypeError, DeviceError
+from pydarknet.errors import ArgumentError, ArgumentTypeError, MissingExtraError
 
 PathLike = str | bytes | os.PathLike[str]
 DIALECTS = (None, "original", "alexeyab")  # in the order of dn_dialect
 PRECISIONS = ("fp32", "fast")  # and of dn_precision
+AUTOMATIC, CPU = 0, -1  # devices; GPU n is n + 1
 
 
 def encode_path(path: PathLike, what: str) -> bytes:
@@ -20,11 +23,35 @@ def encode_path(path: PathLike, what: str) -> bytes:
     return encoded
 
 
-def check_device(device: str) -> None:
-    if str(device).startswith("cuda"):
-        raise DeviceError("this build of pydarknet has no CUDA backend; use device='cpu'")
-    if device not in ("auto", "cpu"):
-        raise ArgumentError(f"device must be 'auto' or 'cpu', not {device!r}")
+def device_number(device: object) -> int:
+    """Give it as dn_options has it. A torch.device will do too."""
+    kind, colon, index = str(device).partition(":")
+    if kind in ("auto", "cpu") and not colon:
+        return AUTOMATIC if kind == "auto" else CPU
+    if kind != "cuda" or (colon and not (index.isdecimal() and len(index) < 5)):
+        raise ArgumentError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}")
+    return int(index or 0) + 1
+
+
+def device_name(number: int) -> str:
+    return {AUTOMATIC: "auto", CPU: "cpu"}.get(number, f"cuda:{number - 1}")
+
+
+def width_and_height(size: Any, what: str = "size") -> tuple[int, int]:
+    if not hasattr(size, "__len__") or isinstance(size, str) or len(size) != 2:
+        raise ArgumentError(f"{what} must be (width, height), not {size!r}")
+    return positive(size[0], "the width"), positive(size[1], "the height")
+
+
+@contextmanager
+def extra(name: str, purpose: str) -> Iterator[None]:
+    """Around the imports of an optional feature."""
+    try:
+        yield
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{purpose} needs {error.name or error}: pip install 'pydarknet[{name}]'"
+        ) from None
 
 
 def precision_number(precision: str) -> int:

@@ -1,65 +1,52 @@
 # The darknet command in this process, with Python's codec and Python's own commands.
 
-cdef extern from "Python.h":
-    void PyErr_SetInterrupt()
+cdef extern from "cli/cli.h" nogil:
+    ctypedef struct dn_command:
+        const char *name
+        const char *subcommand
+    ctypedef struct dn_arguments:
+        const dn_command *command
+        char **words
+        int word_count
+        const char **flag_values
+    ctypedef struct dn_cli_host:
+        const dn_codec *codec
+        int (*hand_over)(const dn_arguments *) noexcept
+        dn_crew crew
+        int threads, device
+    const char *dn_flag_name(int)
+    int dn_cli_main(int, char **, const dn_cli_host *)
 
-cdef object host = None
-cdef dn_codec python_codec = dn_codec(decode, encode_jpeg)
-
-
-cdef dn_status report(problem, dn_error *err) noexcept:
-    cdef bytes message = str(problem).encode(errors="replace")
-    return dn_fail(err, DN_ERROR_IMAGE, "%s", <const char *>message)
-
-
-cdef dn_status decode(const void *data, size_t size, dn_image *image, dn_error *err) noexcept with gil:
-    cdef Pixels source
-    try:
-        from pydarknet import _codec
-
-        array = np.ascontiguousarray(_codec.decode((<const char *>data)[:size]))
-        source = Pixels(array, True)
-    except KeyboardInterrupt:  # it is raised again once the C code has given up
-        PyErr_SetInterrupt()
-        return dn_fail(err, DN_ERROR_IMAGE, "interrupted")
-    except Exception as problem:
-        return report(problem, err)
-    if dn_image_create(source.image.width, source.image.height, source.image.channels, source.image.type, image, err):
-        return err.status
-    memcpy(image.data, source.image.data, source.held.len)
-    image.bgr = True
-    return DN_OK
+cdef object run_in_python = None
 
 
-cdef dn_status encode_jpeg(const dn_image *image, void **data, size_t *size, dn_error *err) noexcept with gil:
-    cdef bytes encoded
-    try:
-        from pydarknet import _codec
-
-        encoded = _codec.encode(view(image.buffer, image.data, np.uint8, (image.height, image.width, 3)), ".jpg")
-    except Exception as problem:
-        return report(problem, err)
-    size[0] = len(encoded)
-    data[0] = malloc(size[0])
-    if not data[0]:
-        return dn_fail_memory(err, "the JPEG")
-    memcpy(data[0], <const char *>encoded, size[0])
-    return DN_OK
+cdef void sum_over_crew(void *crew, float *values, int64_t count) noexcept with gil:
+    (<object>crew).sum(np.asarray(<float[:count]>values))
 
 
-cdef int hand_over(int argc, char **argv) noexcept with gil:
-    try:
-        return host.run([os.fsdecode(<bytes>argv[i]) for i in range(1, argc)])
-    except BaseException as problem:
-        host.problem = problem
-        return 1
+cdef dn_crew crew_of(crew) except *:
+    """The caller keeps the object alive."""
+    if crew is None:
+        return dn_crew(0, 0, NULL, NULL)
+    return dn_crew(crew.rank, crew.size, sum_over_crew, <void *>crew)
 
 
-def run_command(list arguments, python_side):
-    global host
-    host = python_side
+cdef int hand_over(const dn_arguments *args) noexcept with gil:
+    flags, index = {}, 0
+    while dn_flag_name(index):
+        if args.flag_values[index]:
+            flags[dn_flag_name(index).decode()[1:]] = os.fsdecode(<bytes>args.flag_values[index])
+        index += 1
+    return run_in_python(args.command.name.decode(), args.command.subcommand.decode() if args.command.subcommand else "",
+                         [os.fsdecode(<bytes>args.words[i]) for i in range(args.word_count)], flags)
+
+
+def run_command(list arguments, python_side, crew, int threads, int device):
+    global run_in_python
+    run_in_python = python_side
     cdef _Strings argv = _Strings([b"darknet", *arguments])
+    cdef dn_cli_host host = dn_cli_host(&python_codec, hand_over, crew_of(crew), threads, device)
     cdef int argc = len(arguments) + 1, status
     with nogil:
-        status = dn_cli_main(argc, argv.items, &python_codec, hand_over)
+        status = dn_cli_main(argc, argv.items, &host)
     return status

@@ -5,6 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 VERSION: str
+COCO_NAMES: tuple[str, ...]
+VOC_NAMES: tuple[str, ...]
 
 _Shape = tuple[int, int, int]
 _Floats = NDArray[np.float32]
@@ -19,6 +21,7 @@ class Description(TypedDict):
     weights_order: int
     fit: int
     threads: int
+    device: int
     parameter_count: int
     operations: int
     seen: int
@@ -30,6 +33,7 @@ class Description(TypedDict):
 class Pixels:
     def __init__(self, array: NDArray[Any], bgr: bool) -> None: ...
     def to_bgr(self) -> NDArray[np.uint8]: ...
+    def to_input(self, channels: int, height: int, width: int, fit: int) -> _Floats: ...
     def draw(
         self,
         boxes: _Floats,
@@ -40,6 +44,16 @@ class Pixels:
     ) -> None: ...
 
 class State: ...
+
+class Borrowed:
+    shape: tuple[int, ...]
+    is_float32: bool
+    def __init__(self, capsule: object) -> None: ...
+
+class DeviceTensor:
+    shape: tuple[int, int, int, int]
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __dlpack__(self, **options: Any) -> object: ...
 
 class Network:
     def __init__(
@@ -57,8 +71,10 @@ class Network:
         cfg_text: bytes | None = None,
         tree_text: bytes | None = None,
         precision: int = 0,
+        device: int = 0,
     ) -> None: ...
     def describe(self) -> Description: ...
+    def resized(self, width: int, height: int) -> Network: ...
     def set_seen(self, seen: int) -> None: ...
     def summary(self) -> str: ...
     def read_names(self, path: bytes) -> list[str]: ...
@@ -71,9 +87,12 @@ class Network:
     def forward(
         self, rows: _Floats, layers: NDArray[np.intc] | None, state: State | None
     ) -> list[_Floats]: ...
+    def forward_on_device(
+        self, x: Borrowed, layers: NDArray[np.intc] | None, state: State | None
+    ) -> list[DeviceTensor]: ...
     def detect(
         self,
-        pixels: Pixels,
+        pictures: list[Pixels],
         threshold: float,
         nms: float,
         tree_threshold: float,
@@ -81,7 +100,7 @@ class Network:
         unclipped: bool,
         state: State | None,
         threads: int,
-    ) -> tuple[_Floats, _Floats, NDArray[np.int32]]: ...
+    ) -> list[tuple[_Floats, _Floats, NDArray[np.int32]]]: ...
     def classify(
         self, pixels: Pixels, top: int, state: State | None
     ) -> list[tuple[int, float]]: ...
@@ -94,7 +113,17 @@ class Network:
     ]: ...
 
 def write_file(path: bytes, contents: bytes) -> None: ...
-def run_command(arguments: list[bytes], python_side: object) -> int: ...
+def write_labels(path: bytes, rows: list[tuple[Any, ...]]) -> None: ...
+def available_cores() -> int: ...
+def cuda_device_count() -> int: ...
+def register_layer(name: bytes, maker: Callable[[dict[str, str], _Shape], object]) -> None: ...
+def run_command(
+    arguments: list[bytes],
+    python_side: Callable[[str, str, list[str], dict[str, str]], int],
+    crew: object,
+    threads: int,
+    device: int,
+) -> int: ...
 
 _Row = tuple[int, float, float, float, float, float]
 _Listener = Callable[[str], object]
@@ -121,10 +150,17 @@ class Trainer:
         threads: int,
         dialect: int,
         listener: _Listener,
+        devices: list[int],
+        settings: bytes | None,
+        crew: object,
     ) -> None: ...
     def describe(self) -> dict[str, Any]: ...
     def step(
-        self, images: _Floats | None, values: _Floats | None, boxes: _Floats | None
+        self,
+        images: _Floats | None,
+        values: _Floats | None,
+        boxes: _Floats | None,
+        chooser: Callable[[_Floats, int], None] | None,
     ) -> None: ...
     def history(self, first: int) -> list[_Row]: ...
     def save(self) -> None: ...
@@ -139,6 +175,7 @@ class Dataset:
         box_classes: int,
         labels: list[bytes],
         listener: _Listener,
+        crew: object = None,
     ) -> None: ...
     def paths(self) -> list[bytes]: ...
     def class_ids(self) -> set[int]: ...
@@ -149,3 +186,4 @@ class Dataset:
     def score_classifier(self, network: Network, top: int) -> dict[str, int]: ...
 
 def read_names(path: bytes) -> list[str]: ...
+def read_data(path: bytes) -> dict[str, str]: ...

@@ -8,7 +8,9 @@ cdef extern from "dn.h" nogil:
 
     ctypedef enum dn_status:
         DN_OK
+        DN_ERROR_DATA
         DN_ERROR_IMAGE
+        DN_ERROR_LAYER
     ctypedef struct dn_error:
         dn_status status
         int os_error
@@ -24,6 +26,8 @@ cdef extern from "dn.h" nogil:
         int c, h, w
         ptrdiff_t pitch
 
+    void dn_tensor_to_planar(const dn_tensor *, float *)
+
     ctypedef enum dn_sample_type:
         DN_UINT8
         DN_UINT16
@@ -37,10 +41,14 @@ cdef extern from "dn.h" nogil:
         dn_buffer *buffer
     dn_status dn_image_create(int, int, int, dn_sample_type, dn_image *, dn_error *)
     dn_status dn_image_to_bgr(const dn_image *, dn_image *, dn_error *)
+    dn_status dn_image_to_input(const dn_image *, dn_shape, int, float *, dn_error *)
     void dn_image_free(dn_image *)
     ctypedef struct dn_codec:
         dn_status (*decode)(const void *, size_t, dn_image *, dn_error *) noexcept
         dn_status (*encode_jpeg)(const dn_image *, void **, size_t *, dn_error *) noexcept
+        dn_status (*list_records)(const char *, int, int32_t **, int *, dn_error *) noexcept
+        dn_status (*read_record)(const char *, int, dn_image *, dn_error *) noexcept
+        void (*close_records)(const char *) noexcept
 
     ctypedef struct dn_names:
         int count
@@ -56,13 +64,14 @@ cdef extern from "dn.h" nogil:
         bint letterbox, no_letterbox
         const char *cfg_text
         const char *tree_text
-        int precision
+        int precision, device
+    int dn_cuda_device_count()
     ctypedef struct dn_network_info:
         dn_shape input
         int layer_count, classes
         bint is_detector, is_recurrent
         dn_dialect dialect, weights_order
-        int fit, threads
+        int fit, threads, device
         int64_t parameter_count, operations
         uint64_t seen
         const char *kernels
@@ -111,6 +120,7 @@ cdef extern from "dn.h" nogil:
         const int *layers
         int layer_count
         dn_state *state
+        const int64_t *device_steps
     dn_status dn_network_forward(dn_network *, const dn_forward_request *, dn_outputs *, dn_error *)
     void dn_outputs_free(dn_outputs *)
 
@@ -126,7 +136,7 @@ cdef extern from "dn.h" nogil:
         float *scores
         int32_t *class_ids
         dn_buffer *buffer
-    dn_status dn_network_detect(dn_network *, const dn_image *, const dn_detect_options *, dn_detections *, dn_error *)
+    dn_status dn_network_detect_batch(dn_network *, const dn_image *, int, const dn_detect_options *, dn_detections *, dn_error *)
     void dn_detections_free(dn_detections *)
     ctypedef struct dn_prediction:
         int class_id
@@ -145,5 +155,26 @@ cdef extern from "base/file.h" nogil:
 cdef extern from "net/tools.h" nogil:
     dn_status dn_average_files(dn_network *, const char *const *, int, dn_error *)
 
-cdef extern from "cli/cli.h" nogil:
-    int dn_cli_main(int, char **, const dn_codec *, int (*)(int, char **) noexcept)
+cdef extern from "net/network.h" nogil:
+    dn_status dn_network_twin(dn_network *, int, int, bint, dn_network **, dn_error *)
+
+cdef extern from "formats/labels.h" nogil:
+    ctypedef struct dn_box:
+        float x, y, w, h
+    ctypedef struct dn_truth:
+        dn_box box
+        int class_id
+    dn_status dn_labels_save(const char *, const dn_truth *, int, dn_error *)
+
+cdef extern from "class_names.h":
+    const char *DN_COCO_NAMES
+    const char *DN_VOC_NAMES
+
+cdef extern from "base/crew.h" nogil:
+    ctypedef struct dn_crew:
+        int rank, size
+        void (*sum)(void *, float *, int64_t) noexcept
+        void *context
+
+cdef extern from "base/cores.h" nogil:
+    int dn_available_cores()

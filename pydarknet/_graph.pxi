@@ -4,6 +4,7 @@ cdef extern from "layers/head.h" nogil:
     ctypedef enum dn_op:
         DN_OP_INPUT, DN_OP_SLICE, DN_OP_CONCAT, DN_OP_CONSTANT, DN_OP_CONVOLUTION, DN_OP_LOCAL, DN_OP_BATCHNORM
         DN_OP_UNARY, DN_OP_BINARY, DN_OP_SQUASH, DN_OP_POOL, DN_OP_REDUCE, DN_OP_SOFTMAX, DN_OP_RESAMPLE, DN_OP_GATHER
+        DN_OP_CUSTOM
     ctypedef struct dn_parameter:
         int64_t count
         float *data
@@ -130,7 +131,7 @@ cdef tuple describe_node(const dn_node *node):
             columns=[dn_sampling_source(node.columns, i, node.inputs[0].shape.w) for i in range(node.shape.w)])
     if node.op == DN_OP_GATHER:
         return "gather", dict(sources=[node.gather.source(&node.gather, i) for i in range(size)])
-    return "state", {}
+    return "custom" if node.op == DN_OP_CUSTOM else "state", {}
 
 
 cdef describe_head(const dn_head *head):

@@ -5,7 +5,9 @@ from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_FillInfo, PyBuffer_Releas
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
+import itertools
 import os
+import sys
 
 import numpy as np
 
@@ -15,12 +17,37 @@ VERSION = DN_VERSION.decode()
 cdef tuple SAMPLE_TYPES = (np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.float32))
 
 
+COCO_NAMES, VOC_NAMES = (tuple(names.decode().split("\n")) for names in (DN_COCO_NAMES, DN_VOC_NAMES))
+
+# An exception in a callback waits here, under a number that travels through C in the dn_error.
+cdef dict waiting_exceptions = {}
+cdef object exception_numbers = itertools.cycle(range(1, 64))
+
+
+cdef bint pass_on(problem, dn_error *err) noexcept:
+    cdef bytes message = f"{type(problem).__name__}: {problem}".encode(errors="replace")
+    dn_fail(err, DN_ERROR_LAYER, "%s", <const char *>message)
+    err.os_error = next(exception_numbers)
+    waiting_exceptions[err.os_error] = problem
+    return False
+
+
 cdef int check(dn_status status, const dn_error *err) except -1:
+    if status == DN_ERROR_LAYER and err.os_error in waiting_exceptions:
+        raise waiting_exceptions.pop(err.os_error)
     if status != DN_OK:
         from pydarknet.errors import from_status
 
         raise from_status(status, err.os_error, os.fsdecode(<bytes>err.message))
     return 0
+
+
+def available_cores():
+    return dn_available_cores()
+
+
+def cuda_device_count():
+    return dn_cuda_device_count()
 
 
 # ---- Views ----
@@ -48,6 +75,10 @@ cdef view(dn_buffer *buffer, const void *data, dtype, shape, strides=None, bint 
     owner.buffer = dn_buffer_retain(buffer)
     owner.read_only = read_only
     return np.ndarray(shape, dtype, owner, <const char *>data - <const char *>dn_buffer_data(buffer), strides)
+
+
+cdef view_images(dn_buffer *buffer, dn_tensor t, int batch, ptrdiff_t image_step, bint read_only=False):
+    return view(buffer, t.data, np.float32, (batch, t.c, t.h, t.w), (4 * image_step, 4, 4 * t.w * t.pitch, 4 * t.pitch), read_only)
 
 
 cdef class Pixels:
@@ -78,6 +109,17 @@ cdef class Pixels:
             return view(copy.buffer, copy.data, np.uint8, (copy.height, copy.width, 3))
         finally:
             dn_image_free(&copy)
+
+    def to_input(self, int channels, int height, int width, int fit):
+        planes = np.empty((channels, height, width), np.float32)
+        cdef float *data = floats_of(planes)
+        cdef dn_shape shape = dn_shape(channels, height, width)
+        cdef dn_error err
+        cdef dn_status status
+        with nogil:
+            status = dn_image_to_input(&self.image, shape, fit, data, &err)
+        check(status, &err)
+        return planes
 
     def draw(self, const float[:, ::1] boxes, const float[::1] scores, const int32_t[::1] class_ids, list names, int classes):
         cdef _Strings strings = _Strings(names)
@@ -121,7 +163,19 @@ def write_file(bytes path, const unsigned char[::1] contents):
     check(status, &err)
 
 
+def write_labels(bytes path, list rows):
+    cdef unsigned char[::1] memory = bytearray(sizeof(dn_truth) * (len(rows) + 1))
+    cdef dn_truth *truths = <dn_truth *>&memory[0]
+    cdef dn_error err
+    for i, (class_id, x, y, w, h) in enumerate(rows):
+        truths[i] = dn_truth(dn_box(x, y, w, h), class_id)
+    check(dn_labels_save(path, truths, len(rows), &err), &err)
+
+
 # ---- Networks ----
+
+include "_dlpack.pxi"
+
 
 cdef class State:
     cdef dn_state *state
@@ -156,12 +210,12 @@ cdef class Network:
 
     def __cinit__(self, bytes cfg, bytes weights, uint64_t seed, *, int width=0, int height=0, int threads=0,
                   int dialect=0, int weights_order=0, letterbox=None, bytes cfg_text=None, bytes tree_text=None,
-                  int precision=0):
+                  int precision=0, int device=0):
         if cfg is None:  # the caller hands it a network
             return
         cdef dn_options options = dn_options(
             width, height, threads, <dn_dialect>dialect, <dn_dialect>weights_order, letterbox is True, letterbox is False, NULL, NULL,
-            precision)
+            precision, device)
         if cfg_text is not None:
             options.cfg_text = cfg_text
         if tree_text is not None:
@@ -188,10 +242,20 @@ cdef class Network:
         return dict(
             input_shape=shape_of(info.input), layer_count=info.layer_count, classes=info.classes,
             is_detector=info.is_detector, is_recurrent=info.is_recurrent, dialect=<int>info.dialect,
-            weights_order=<int>info.weights_order, fit=info.fit, threads=info.threads,
+            weights_order=<int>info.weights_order, fit=info.fit, threads=info.threads, device=info.device,
             parameter_count=info.parameter_count, operations=info.operations, seen=info.seen,
             kernels=info.kernels.decode(), cfg_text=<bytes>info.cfg_text, tree_text=text_or_none(info.tree_text),
             warnings=[os.fsdecode(<bytes>info.warnings[i]) for i in range(info.warning_count)])
+
+    def resized(self, int width, int height):
+        cdef Network twin = Network(None, None, 0)
+        cdef dn_error err
+        cdef dn_status status
+        with nogil:
+            status = dn_network_twin(self.net, width, height, False, &twin.net, &err)
+        check(status, &err)
+        twin.info = dn_network_describe(twin.net)
+        return twin
 
     def set_seen(self, uint64_t seen):
         (<dn_network_info *>self.info).seen = seen
@@ -261,49 +325,67 @@ cdef class Network:
             status = dn_network_set_parameter(self.net, layer, index, &values[0], &err)
         check(status, &err)
 
-    def forward(self, const float[:, ::1] rows, const int[::1] layers, State state):
+    cdef int run(self, dn_forward_request *request, const int[::1] layers, State state, dn_outputs *outputs) except -1:
+        request.state = state_of(state)
+        if layers is not None:
+            request.layers = &layers[0]
+            request.layer_count = layers.shape[0]
+        cdef dn_error err
+        cdef dn_status status
+        with nogil:
+            status = dn_network_forward(self.net, request, outputs, &err)
+        return check(status, &err)
+
+    def forward(self, const float[:, ::1] rows, layers, State state):
         if rows.shape[1] != self.info.input.c * self.info.input.h * self.info.input.w:
             raise ValueError("wrong number of values")
         cdef dn_forward_request request
         memset(&request, 0, sizeof(request))
         request.data = &rows[0, 0]
         request.batch = rows.shape[0]
-        request.state = state_of(state)
-        if layers is not None:
-            request.layers = &layers[0]
-            request.layer_count = layers.shape[0]
         cdef dn_outputs outputs
-        cdef dn_error err
-        cdef dn_status status
-        with nogil:
-            status = dn_network_forward(self.net, &request, &outputs, &err)
-        check(status, &err)
-        cdef dn_tensor t
+        self.run(&request, layers, state, &outputs)
         try:
-            return [view(outputs.buffer, t.data, np.float32, (request.batch, t.c, t.h, t.w),
-                         (4 * outputs.image_step, 4, 4 * t.w * t.pitch, 4 * t.pitch))
-                    for t in outputs.tensors[:outputs.count]]
+            return [view_images(outputs.buffer, outputs.tensors[i], request.batch, outputs.image_step)
+                    for i in range(outputs.count)]
         finally:
             dn_outputs_free(&outputs)
 
-    def detect(self, Pixels pixels not None, float threshold, float nms, float tree_threshold, bint across_classes,
+    def forward_on_device(self, Borrowed x not None, layers, State state):
+        cdef dn_forward_request request
+        memset(&request, 0, sizeof(request))
+        request.data, request.batch, request.device_steps = x.data, x.shape[0], &x.steps[0]
+        cdef dn_outputs outputs
+        self.run(&request, layers, state, &outputs)
+        try:
+            return [lend(&outputs, i, request.batch, self.info.device - 1) for i in range(outputs.count)]
+        finally:
+            dn_outputs_free(&outputs)
+
+    def detect(self, list pictures, float threshold, float nms, float tree_threshold, bint across_classes,
                bint unclipped, State state, int threads):
         cdef dn_detect_options options = dn_detect_defaults()
         options.threshold, options.nms, options.tree_threshold = threshold, nms, tree_threshold
         options.across_classes, options.unclipped = across_classes, unclipped
         options.state, options.threads = state_of(state), threads
-        cdef dn_detections found
+        cdef int count = len(pictures), i
+        cdef unsigned char[::1] memory = bytearray((sizeof(dn_image) + sizeof(dn_detections)) * (count + 1))
+        cdef dn_image *images = <dn_image *>&memory[0]
+        cdef dn_detections *found = <dn_detections *>(images + count)
+        for i in range(count):
+            images[i] = (<Pixels?>pictures[i]).image
         cdef dn_error err
         cdef dn_status status
         with nogil:
-            status = dn_network_detect(self.net, &pixels.image, &options, &found, &err)
+            status = dn_network_detect_batch(self.net, images, count, &options, found, &err)
         check(status, &err)
         try:
-            return (view(found.buffer, found.boxes, np.float32, (found.count, 4)),
-                    view(found.buffer, found.scores, np.float32, found.count),
-                    view(found.buffer, found.class_ids, np.int32, found.count))
+            return [(view(found[i].buffer, found[i].boxes, np.float32, (found[i].count, 4)),
+                     view(found[i].buffer, found[i].scores, np.float32, found[i].count),
+                     view(found[i].buffer, found[i].class_ids, np.int32, found[i].count)) for i in range(count)]
         finally:
-            dn_detections_free(&found)
+            for i in range(count):
+                dn_detections_free(&found[i])
 
     def classify(self, Pixels pixels not None, int top, State state):
         cdef unsigned char[::1] memory = bytearray(sizeof(dn_prediction) * max(top, 1))
@@ -329,5 +411,7 @@ cdef shape_of(dn_shape shape):
 
 
 include "_graph.pxi"
+include "_codec.pxi"
 include "_command.pxi"
+include "_custom.pxi"
 include "_training.pxi"

@@ -15,6 +15,10 @@ cdef extern from "train/trainer.h" nogil:
         float validate_epochs
         const dn_codec *codec
         dn_listener listener
+        const char *settings
+        const int *gpus
+        int gpu_count
+        dn_crew crew
     ctypedef struct dn_training_step:
         int32_t iteration
         float loss, average_loss, rate, seconds, score
@@ -23,11 +27,15 @@ cdef extern from "train/trainer.h" nogil:
         const float *values
         const float (*boxes)[6]
         int box_count
+        bool (*choose_values)(void *, const dn_tensor *, int, int, dn_error *) noexcept
+        void *context
     ctypedef struct dn_loss:
         int64_t target_floats
     ctypedef struct dn_trainer:
         dn_network *net
         int batch "recipe.batch"
+        int mini_batch "recipe.mini_batch"
+        int time_steps "recipe.time_steps"
         int last_iteration, iteration
         bint failed
         dn_loss *losses
@@ -43,8 +51,6 @@ cdef extern from "train/trainer.h" nogil:
     void dn_run_file_path(const dn_trainer *, int, char *)
 
 cdef extern from "train/evaluate.h" nogil:
-    ctypedef struct dn_truth:
-        int class_id
     ctypedef struct dn_example:
         const char *path
         dn_truth *boxes
@@ -55,9 +61,18 @@ cdef extern from "train/evaluate.h" nogil:
     ctypedef struct dn_dataset_options:
         int box_classes
         const dn_names *labels
+        const dn_codec *databases
+        dn_crew crew
         dn_listener listener
+    ctypedef struct dn_entry:
+        const char *key
+        const char *value
+    ctypedef struct dn_section:
+        dn_entry *entries
+        int entry_count
     ctypedef struct dn_cfg:
-        pass
+        dn_section *sections
+    dn_status dn_key_path(const dn_section *, const char *, char *, dn_error *)
     ctypedef struct dn_metric_options:
         pass
     ctypedef struct dn_class_metrics:
@@ -70,7 +85,7 @@ cdef extern from "train/evaluate.h" nogil:
     ctypedef struct dn_accuracy:
         int top, images, first, among_top
     enum:
-        DN_ERROR_DATA, DN_VIEW_CENTRE
+        DN_VIEW_CENTRE
     const dn_metric_options default_metrics "(dn_metric_options)DN_METRIC_DEFAULTS"
     dn_status dn_cfg_read(dn_cfg *, const char *, const char *, int, dn_error *)
     void dn_cfg_free(dn_cfg *)
@@ -93,9 +108,9 @@ cdef extern from "formats/names.h" nogil:
 
 cdef extern from "net/gradients.h" nogil:
     ctypedef struct dn_recording:
-        dn_buffer *parameter_gradients
+        dn_buffer *parameter_gradients "learning.gradients.host"
     dn_status dn_record(dn_network *, const float *, int, int, bint, uint64_t, dn_recording *, dn_error *)
-    void dn_recorded_output(const dn_recording *, int, float *)
+    dn_status dn_recorded_output(dn_recording *, int, float *, dn_error *)
     dn_status dn_play_backward(dn_recording *, const int *, const float *const *, int, float *, dn_error *)
     void dn_recording_free(dn_recording *)
 
@@ -120,6 +135,21 @@ def read_names(bytes path):
     return take_names(&names)
 
 
+def read_data(bytes path):
+    cdef dn_cfg data
+    cdef dn_error err
+    cdef char found[PATH_MAX]
+    try:
+        check(dn_cfg_read(&data, path, NULL, DN_ERROR_DATA, &err), &err)
+        keys = {}
+        for entry in data.sections.entries[:data.sections.entry_count]:
+            is_file = dn_key_path(data.sections, entry.key, found, &err) == DN_OK
+            keys.setdefault(os.fsdecode(<bytes>entry.key).lower(), os.fsdecode(<bytes>found if is_file else <bytes>entry.value))
+        return keys
+    finally:
+        dn_cfg_free(&data)
+
+
 cdef class Recording:
     """Arrays are contiguous float32, in the shapes that the layers have."""
 
@@ -141,7 +171,8 @@ cdef class Recording:
 
     def output(self, int layer):
         output = np.empty((self.count, *self.network.layer(layer)[2]), np.float32)
-        dn_recorded_output(&self.recording, layer, floats_of(output))
+        cdef dn_error err
+        check(dn_recorded_output(&self.recording, layer, floats_of(output), &err), &err)
         return output
 
     def play(self, list layers, list gradients):
@@ -163,13 +194,15 @@ cdef class Dataset:
     """An image list or, given a network, the `valid` list of a .data file."""
 
     cdef dn_dataset set
+    cdef object crew
 
-    def __cinit__(self, bytes path, Network network, int box_classes, list labels, listener):
+    def __cinit__(self, bytes path, Network network, int box_classes, list labels, listener, crew=None):
+        self.crew = crew
         cdef _Strings strings = _Strings(labels)
         cdef dn_names names = dn_names(len(labels), strings.items)
         cdef dn_dataset_options options
         memset(&options, 0, sizeof(options))
-        options.listener = dn_listener(tell, <void *>listener)
+        options.listener, options.databases, options.crew = dn_listener(tell, <void *>listener), &python_codec, crew_of(crew)
         cdef dn_cfg data
         cdef dn_error err
         if network is None or not dn_is_data_file(path):
@@ -222,15 +255,29 @@ cdef class Dataset:
         return accuracy
 
 
+cdef bool choose_values(void *chooser, const dn_tensor *outputs, int first, int count, dn_error *err) noexcept with gil:
+    cdef dn_tensor one = outputs[0]
+    try:
+        copy = np.empty((count, one.c, one.h, one.w), np.float32)
+        for image in copy:
+            dn_tensor_to_planar(&one, floats_of(image))
+            one.data += one.h * one.w * one.pitch
+        (<object>chooser)(copy, first)
+    except BaseException as problem:
+        return pass_on(problem, err)
+    return True
+
+
 cdef class Trainer:
     """For one thread at a time."""
 
     cdef dn_trainer *trainer
-    cdef object listener
+    cdef object listener, crew
 
     def __cinit__(self, bytes cfg not None, bytes cfg_text, bytes data, bytes weights, bytes backup, bint resume, uint64_t seed,
-                  int max_batches, float validate_epochs, int threads, int dialect, listener):
-        self.listener = listener
+                  int max_batches, float validate_epochs, int threads, int dialect, listener, list devices, bytes settings, crew):
+        self.listener, self.crew = listener, crew
+        cdef int[::1] gpus = np.array(devices, np.intc) - 1
         cdef dn_training_options options
         memset(&options, 0, sizeof(options))
         options.network.cfg_text, options.network.threads, options.network.dialect = or_null(cfg_text), threads, <dn_dialect>dialect
@@ -238,6 +285,8 @@ cdef class Trainer:
         options.resumption = DN_RESUME_LATEST if resume else DN_START_OVER
         options.seed, options.max_batches, options.validate_epochs = seed, max_batches, validate_epochs
         options.codec, options.listener = &python_codec, dn_listener(tell, <void *>listener)
+        options.network.device, options.gpus, options.gpu_count = devices[0], &gpus[0], len(devices)
+        options.settings, options.crew = or_null(settings), crew_of(crew)
         cdef const char *path = cfg
         cdef dn_error err
         cdef dn_status status
@@ -251,12 +300,15 @@ cdef class Trainer:
     def describe(self):
         cdef const dn_network_info *info = dn_network_describe(self.trainer.net)
         return dict(iteration=self.trainer.iteration, last_iteration=self.trainer.last_iteration, batch=self.trainer.batch,
+                    mini_batch=self.trainer.mini_batch, time_steps=self.trainer.time_steps,
                     input_shape=shape_of(info.input), target_floats=self.trainer.losses.target_floats, is_detector=info.is_detector,
                     failed=self.trainer.failed)
 
-    def step(self, images, values, boxes):
+    def step(self, images, values, boxes, chooser):
         cdef dn_batch batch
         memset(&batch, 0, sizeof(batch))
+        if chooser is not None:
+            batch.choose_values, batch.context = choose_values, <void *>chooser
         if images is not None:
             batch.images = floats_of(images)
         if values is not None:

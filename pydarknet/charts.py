@@ -8,13 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pydarknet import _core
-from pydarknet._arguments import PathLike, encode_path
-from pydarknet.errors import ArgumentError, DataError, MissingExtraError, file_error
+from pydarknet._arguments import PathLike, encode_path, extra
+from pydarknet.errors import ArgumentError, DataError, file_error
 
-try:
+with extra("plot", "a chart"):
     from matplotlib.figure import Figure
-except ImportError:
-    raise MissingExtraError('charts need matplotlib: pip install ".[plot]"') from None
 
 Point = tuple[int, float, float, float | None]  # iteration, loss, average loss and score
 

@@ -54,6 +54,18 @@ class DivergedError(DarknetError, ArithmeticError):
     """A training's loss or weights are no longer finite."""
 
 
+class LayerError(DarknetError, RuntimeError):
+    """A custom layer failed. One that is written in Python raises its own exception instead."""
+
+
+class VideoError(DarknetError, OSError):
+    """A video or camera cannot be opened, read or written."""
+
+
+class DownloadError(DarknetError, OSError):
+    """No address gave the right file."""
+
+
 class MissingExtraError(DarknetError, ImportError):
     """A feature needs a package that is not installed."""
 
@@ -78,6 +90,7 @@ _BY_STATUS = (
     OutOfMemoryError,
     DeviceError,
     DivergedError,
+    LayerError,
 )
 
 

@@ -1,11 +1,12 @@
 """Scoring a network on labelled images."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydarknet import _core
 from pydarknet._arguments import PathLike, encode_path
 from pydarknet._findings import findings
+from pydarknet.mpi import Crew
 
 if TYPE_CHECKING:
     from pydarknet.network import Network
@@ -52,7 +53,7 @@ class ClassifierReport:
     images: int
 
 
-def evaluate(network: "Network", data: PathLike) -> DetectorReport | ClassifierReport:
+def evaluate(network: "Network", data: PathLike, comm: Any) -> DetectorReport | ClassifierReport:
     native, detects = network._native, network._info["is_detector"]
     labels = [] if detects else [name.encode() for name in network.names]
     lines: list[str] = []
@@ -63,6 +64,7 @@ def evaluate(network: "Network", data: PathLike) -> DetectorReport | ClassifierR
             network.classes if detects else 0,
             labels,
             lines.append,
+            None if comm is None else Crew(comm),
         )
     if not detects:
         counts = images.score_classifier(native, min(5, network.classes))

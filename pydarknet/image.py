@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydarknet import _codec, _core
-from pydarknet._arguments import PathLike, encode_path
+from pydarknet._arguments import PathLike, encode_path, positive, width_and_height
 from pydarknet.errors import ArgumentError, ArgumentTypeError, ImageError, file_error
 
 if TYPE_CHECKING:
     import PIL.Image
+
+FITS = ("stretch", "letterbox", "crop")  # in the order of dn_fit
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".pnm")
 
 Color = Literal["bgr", "rgb"]
 ImageLike: TypeAlias = Union[str, os.PathLike[str], bytes, NDArray[Any], "PIL.Image.Image", "Image"]
@@ -66,6 +69,15 @@ class Image:
     def to_bgr(self) -> NDArray[np.uint8]:
         """Make an 8-bit BGR copy."""
         return self._pixels.to_bgr()
+
+    def to_input(
+        self, size: tuple[int, int] | None = None, fit: str = "stretch", channels: int = 3
+    ) -> NDArray[np.float32]:
+        """Make the C,H,W floats that a network of this (width, height) would get: RGB from 0 to 1."""
+        width, height = (self.width, self.height) if size is None else width_and_height(size)
+        if fit not in FITS:
+            raise ArgumentError(f"fit must be one of {', '.join(FITS)}, not {fit!r}")
+        return self._pixels.to_input(positive(channels, "channels"), height, width, FITS.index(fit))
 
     def save(self, path: PathLike) -> None:
         """Write an 8-bit colour picture, in the format that the name ends in."""

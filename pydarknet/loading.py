@@ -1,15 +1,16 @@
 """Loading trained networks."""
 
+import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
+from pydarknet import _core
 from pydarknet._arguments import PathLike, encode_path
 from pydarknet.errors import ArgumentError, ArgumentTypeError
 from pydarknet.models import Cfg
 from pydarknet.network import Dialect, Names, Network
 
-_BUILT_IN = Path(__file__).parent / "builtin"
+_BUILT_IN = os.path.join(os.path.dirname(__file__), "builtin")
 
 
 def load(
@@ -23,38 +24,57 @@ def load(
     size: tuple[int, int] | None = None,
     letterbox: bool | None = None,
     dialect: Dialect | None = None,
+    **caffe: Any,
 ) -> Network:
     """Load a trained network. The weights must fit the cfg exactly.
 
-    `load("codes")` gives the built-in detector of QR codes and barcodes.
+    `load("codes")` gives the built-in detector of QR codes and barcodes, and `load("yolov4-tiny")`
+    downloads a published model. A Caffe prototxt and caffemodel also take `mean`, `scale` and `color`.
 
     `names` is a list, a names file or a .data file. `size` is (width, height), in place of the
     cfg's. `letterbox` and `dialect` override what the files suggest.
     """
+    options: dict[str, Any] = {
+        "device": device,
+        "precision": precision,
+        "threads": threads,
+        "size": size,
+        "letterbox": letterbox,
+    }
     if weights is None:
-        if cfg != "codes":
-            raise ArgumentTypeError(
-                f"give the weights too: 'codes' is the only built-in model, and {cfg!r} is not"
-            )
-        cfg, weights, names = (
-            _BUILT_IN / "codes.cfg",
-            _BUILT_IN / "codes.weights",
-            names or _BUILT_IN / "codes.names",
+        cfg, weights, own_names = _by_name(cfg)
+        names = names or own_names
+    if not isinstance(cfg, Cfg) and encode_path(cfg, "cfg").lower().endswith(
+        (b".prototxt", b".pbtxt")
+    ):
+        from pydarknet.caffe import translate
+
+        network = translate(cfg, weights, names, **caffe, **options)[1]
+    elif caffe:
+        raise ArgumentTypeError(f"load takes no {', '.join(caffe)} for a Darknet model")
+    else:
+        network = Network(
+            cfg, 0, names, **options, dialect=dialect, _weights=encode_path(weights, "weights")
         )
-    network = Network(
-        cfg,
-        0,
-        names,
-        device=device,
-        precision=precision,
-        threads=threads,
-        size=size,
-        letterbox=letterbox,
-        dialect=dialect,
-        _weights=encode_path(weights, "weights"),
-    )
     network._native.prepare()
     return network
+
+
+def _by_name(name: PathLike | Cfg) -> tuple[PathLike | Cfg, PathLike, Names]:
+    if name == "codes":
+        return (
+            os.path.join(_BUILT_IN, "codes.cfg"),
+            os.path.join(_BUILT_IN, "codes.weights"),
+            os.path.join(_BUILT_IN, "codes.names"),
+        )
+    from pydarknet import zoo
+
+    known = [one for one in zoo.FILES if zoo.cfg_of(one)]
+    if not isinstance(name, str) or name not in known:
+        raise ArgumentTypeError(
+            f"give the weights too, or one of the names codes, {', '.join(known)}; not {name!r}"
+        )
+    return zoo.cfg_of(name) or "", zoo.fetch(name), _core.COCO_NAMES
 
 
 def average(

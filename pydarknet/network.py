@@ -4,36 +4,42 @@ import operator
 import os
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Iterable
 from functools import cached_property
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pydarknet import _core
 from pydarknet._arguments import (
+    AUTOMATIC,
+    CPU,
     DIALECTS,
     PathLike,
-    check_device,
+    device_name,
+    device_number,
     dialect_number,
     encode_path,
     positive,
     precision_number,
+    width_and_height,
 )
+from pydarknet.detecting import Classes, Search, Tile
 from pydarknet.detections import Detections
 from pydarknet.errors import ArgumentError, ArgumentTypeError, CfgWarning, DataError
-from pydarknet.evaluation import ClassifierReport, DetectorReport, evaluate
 from pydarknet.gradients import Gradients, OutputGradients, backward
-from pydarknet.image import Color, Image, ImageLike
+from pydarknet.image import FITS, Color, Image, ImageLike
 from pydarknet.layers import LayerView
 from pydarknet.models.builder import Cfg, cfg_source
+
+if TYPE_CHECKING:
+    from pydarknet.evaluation import ClassifierReport, DetectorReport
 
 Dialect = Literal["original", "alexeyab"]
 Names = Iterable[str] | PathLike | None
 
-_FITS = ("stretch", "letterbox", "crop")  # in the order of dn_fit
+_CUDA_MEMORY = 2  # in DLPack
 
 
 class Network:
@@ -56,13 +62,12 @@ class Network:
         dialect: Dialect | None = None,
         _weights: bytes | None = None,
     ) -> None:
-        check_device(device)
-        if size is not None and np.shape(size) != (2,):
-            raise ArgumentError(f"size must be (width, height), not {size!r}")
+        width, height = (0, 0) if size is None else width_and_height(size)
         self._cfg_path, text = cfg_source(cfg)
         self._options: dict[str, Any] = {
-            "width": 0 if size is None else positive(size[0], "the width"),
-            "height": 0 if size is None else positive(size[1], "the height"),
+            "width": width,
+            "height": height,
+            "device": device_number(device),
             "threads": 0 if threads is None else positive(threads, "threads"),
             "letterbox": None if letterbox is None else bool(letterbox),
             "precision": precision_number(precision),
@@ -137,11 +142,16 @@ class Network:
     @property
     def fit(self) -> str:
         """How an image is brought to the input's shape: "stretch", "letterbox" or "crop"."""
-        return _FITS[self._info["fit"]]
+        return FITS[self._info["fit"]]
 
     @property
     def threads(self) -> int:
         return self._info["threads"]
+
+    @property
+    def device(self) -> str:
+        """Where it runs: "cpu", or "cuda:0" and so on."""
+        return device_name(self._info["device"])
 
     @property
     def parameter_count(self) -> int:
@@ -160,6 +170,14 @@ class Network:
         """Give the layer table, with the dialect, the preprocessing and the kernels in use."""
         return self._native.summary()
 
+    def resized(self, size: tuple[int, int]) -> "Network":
+        """Give the same network for another (width, height). It shares the parameters as they are now."""
+        width, height = width_and_height(size)
+        twin = Network._around(self._native.resized(width, height), self._cfg_path)
+        twin._options = self._options | {"width": width, "height": height}
+        twin._given_names = self._given_names if twin.classes == self.classes else None
+        return twin
+
     def __repr__(self) -> str:
         channels, height, width = self.input_shape
         return (
@@ -171,15 +189,7 @@ class Network:
 
     @overload
     def detect(
-        self,
-        image: ImageLike,
-        threshold: float = ...,
-        nms: float = ...,
-        *,
-        color: Color = ...,
-        across_classes: bool = ...,
-        clip: bool = ...,
-        tree_threshold: float = ...,
+        self, image: ImageLike, threshold: float = ..., nms: float = ..., **options: Any
     ) -> Detections: ...
     @overload
     def detect(
@@ -187,64 +197,51 @@ class Network:
         image: list[Any] | tuple[ImageLike, ...],
         threshold: float = ...,
         nms: float = ...,
-        *,
-        color: Color = ...,
-        across_classes: bool = ...,
-        clip: bool = ...,
-        tree_threshold: float = ...,
+        **options: Any,
     ) -> list[Detections]: ...
-    def detect(
+    def detect(  # type: ignore[misc]
         self,
         image: Any,
         threshold: float = 0.25,
         nms: float = 0.45,
         *,
         color: Color = "bgr",
+        classes: Classes = None,
+        tile: Tile = False,
         across_classes: bool = False,
         clip: bool = True,
         tree_threshold: float = 0.5,
+        comm: Any = None,
     ) -> Detections | list[Detections]:
         """Find objects in an image, or in each of a list.
 
         Boxes that score above `threshold` are kept, unless a better one of the same class (of any
-        class, with `across_classes`) overlaps them by more than `nms`; 0 keeps all.
+        class, with `across_classes`) overlaps them by more than `nms`; 0 keeps all. `classes` are the
+        names or numbers to report. `tile` also looks at a large image piece by piece. The ranks of an
+        MPI `comm` share a list, and each gets all its results.
         """
-        native, state = self._native, self._state()
-        many = isinstance(image, list | tuple)
-
-        def detect_one(source: ImageLike, threads: int) -> Detections:
-            picture = self._image(source, color)
-            found = native.detect(
-                picture._pixels,
-                threshold,
-                nms,
-                tree_threshold,
-                across_classes,
-                not clip,
-                state,
-                threads,
-            )
-            if many and isinstance(source, str | os.PathLike):
-                return Detections(*found, self.names, os.path.abspath(source))
-            return Detections(*found, self.names, picture)
-
-        return self._map(detect_one, image) if many else detect_one(image, 0)
-
-    def _map(
-        self, run: Callable[[ImageLike, int], Detections], images: Sequence[ImageLike]
-    ) -> list[Detections]:
-        """Give each core whole images, decoding included; those left over get all cores in turn."""
-        apart = (
-            0
-            if self._info["is_recurrent"] or self.threads == 1
-            else len(images) // self.threads * self.threads
+        search = Search(
+            self, threshold, nms, color, classes, tile, across_classes, clip, tree_threshold
         )
-        pool = ThreadPoolExecutor(self.threads)
-        try:
-            results = list(pool.map(lambda image: run(image, 1), images[:apart]))
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return results + [run(image, 0) for image in images[apart:]]
+        if not isinstance(image, list | tuple):
+            return search.one(image)
+        if comm is None:
+            return search.many(image)
+        from pydarknet.mpi import Crew
+
+        return Crew(comm).detect(search, image)
+
+    def stream(
+        self, source: Any, threshold: float = 0.25, nms: float = 0.45, **options: Any
+    ) -> Generator[Detections, None, None]:
+        """Find objects in each frame of a video file, camera, URL, folder or iterable of images.
+
+        `track=True` adds ids that stay with objects, `save` names an annotated video and `jsonl` a file
+        with a line for each frame. `pydarknet.streaming.stream` has all the options.
+        """
+        from pydarknet.streaming import stream
+
+        return stream(self, source, threshold, nms, **options)
 
     def classify(
         self, image: ImageLike, top: int = 5, *, color: Color = "bgr"
@@ -257,18 +254,18 @@ class Network:
         )
         return [(self.names[class_id], score) for class_id, score in best]
 
-    def forward(
-        self, x: ArrayLike, layers: Iterable[int] | None = None
-    ) -> list[NDArray[np.float32]]:
+    def forward(self, x: Any, layers: Iterable[int] | None = None) -> list[Any]:
         """Run N,C,H,W floats, RGB from 0 to 1, and give N,C,H,W outputs.
 
-        They are those of `layers`, or else of each detection head, or else of the last layer.
+        They are those of `layers`, or else of each detection head, or else of the last layer. They are
+        arrays, or for a DLPack tensor on the GPU such tensors too.
         """
-        rows = self._input_rows(x)
-        if layers is None:
-            return self._native.forward(rows, None, self._state())
-        chosen = np.array(self._layer_indices(layers), np.intc)
-        return self._native.forward(rows, chosen, self._state()) if len(chosen) else []
+        chosen = None if layers is None else np.array(self._layer_indices(layers), np.intc)
+        if chosen is not None and len(chosen) == 0:
+            return []
+        if hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] == _CUDA_MEMORY:
+            return self._native.forward_on_device(self._borrowed(x), chosen, self._state())
+        return self._native.forward(self._input_rows(x), chosen, self._state())
 
     def backward(
         self,
@@ -291,17 +288,38 @@ class Network:
             self, self._input_rows(x), gradients, chosen, training, positive(steps, "steps"), seed
         )
 
-    def evaluate(self, data: PathLike) -> DetectorReport | ClassifierReport:
-        """Score the network on a list of labelled images, or on the `valid` list of a .data file."""
-        return evaluate(self, data)
+    def evaluate(self, data: PathLike, *, comm: Any = None) -> "DetectorReport | ClassifierReport":
+        """Score the network on a list of labelled images, or on the `valid` list of a .data file.
+
+        The ranks of an MPI `comm` share the images, and each gets the whole report.
+        """
+        from pydarknet.evaluation import evaluate
+
+        return evaluate(self, data, comm)
+
+    def _check_input_shape(self, given: tuple[int, ...]) -> None:
+        shape = self.input_shape
+        accepted = (shape, shape[:1]) if shape[1:] == (1, 1) else (shape,)
+        if given[1:] not in accepted or given[0] == 0:
+            raise ArgumentError(
+                f"the input must have the shape (N, {', '.join(map(str, shape))}), not {given}"
+            )
+
+    def _borrowed(self, x: Any) -> _core.Borrowed:
+        place = f"cuda:{x.__dlpack_device__()[1]}"
+        if place != self.device:
+            raise ArgumentError(f"the input is on {place}, but the network is on {self.device}")
+        tensor = _core.Borrowed(
+            x.__dlpack__(stream=1)
+        )  # the default stream, which the pass waits for
+        self._check_input_shape(tensor.shape)
+        if not tensor.is_float32:
+            raise ArgumentTypeError("an input on the GPU must be float32")
+        return tensor
 
     def _input_rows(self, x: ArrayLike) -> NDArray[np.float32]:
-        array, shape = np.asarray(x), self.input_shape
-        accepted = (shape, shape[:1]) if shape[1:] == (1, 1) else (shape,)
-        if array.shape[1:] not in accepted or len(array) == 0:
-            raise ArgumentError(
-                f"the input must have the shape (N, {', '.join(map(str, shape))}), not {array.shape}"
-            )
+        array = np.asarray(x)
+        self._check_input_shape(array.shape)
         if array.dtype.kind != "f":
             raise ArgumentTypeError(
                 f"the input must be floats, not {array.dtype}; detect and classify take images"
@@ -373,6 +391,10 @@ class Network:
         if saved["format"] != 1:
             raise ArgumentError("this network was pickled by a newer pydarknet; upgrade to open it")
         self._cfg_path, self._options = saved["cfg_path"], saved["options"]
+        if (
+            self._options.get("device", CPU) > _core.cuda_device_count()
+        ):  # this machine lacks that GPU
+            self._options["device"] = AUTOMATIC
         self._adopt(_core.Network(self._cfg_path, None, 0, **self._options, **saved["recipe"]))
         self._given_names = saved["names"]
         self._native.set_seen(saved["seen"])

@@ -5,9 +5,10 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,10 +16,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pydarknet import _core
-from pydarknet._arguments import PathLike, check_device, dialect_number, encode_path, positive
+from pydarknet._arguments import (
+    AUTOMATIC,
+    PathLike,
+    device_number,
+    dialect_number,
+    encode_path,
+    positive,
+)
 from pydarknet._findings import findings
 from pydarknet.errors import ArgumentError, ArgumentTypeError
-from pydarknet.models.builder import Cfg, cfg_source
+from pydarknet.models.builder import Cfg, cfg_source, key_lines
+from pydarknet.mpi import Crew
 from pydarknet.network import Dialect, Network
 
 if TYPE_CHECKING:
@@ -44,6 +53,9 @@ class Trainer:
     `weights` are where a new run starts. With `resume`, it continues from them if they are a
     checkpoint, or else from the latest checkpoint in the backup folder. `validate` is how many passes
     over the training list lie between measurements; 0 makes none.
+
+    `solver` is a solver's name or a solver.prototxt, and `settings` replace keys of the cfg's [net].
+    A list of GPUs as `device`, or the ranks of an MPI `comm`, share the subdivisions of each batch.
     """
 
     def __init__(
@@ -57,11 +69,22 @@ class Trainer:
         seed: int = 0,
         backup: PathLike | None = None,
         validate: float = 4,
-        device: str = "auto",
+        solver: PathLike | None = None,
+        settings: Mapping[str, Any] | None = None,
+        device: str | Sequence[str] = "auto",
+        comm: Any = None,
         threads: int | None = None,
         dialect: Dialect | None = None,
     ) -> None:
-        check_device(device)
+        devices = [
+            device_number(one) for one in (device if isinstance(device, list | tuple) else [device])
+        ]
+        if not devices or (len(devices) > 1 and min(devices) <= AUTOMATIC):
+            raise ArgumentError(f"several devices must all be GPUs, not {device!r}")
+        crew = None if comm is None else Crew(comm)
+        if crew:
+            threads, devices[0] = threads or crew.threads, devices[0] or crew.device
+        self._is_first = not crew or crew.rank == 0
         self._cfg_path, text = cfg_source(cfg)
         self._data = data and os.path.abspath(encode_path(data, "data"))
         self._lock = threading.Lock()
@@ -85,6 +108,9 @@ class Trainer:
                 0 if threads is None else positive(threads, "threads"),
                 dialect_number(dialect),
                 self.notes.append,
+                devices,
+                _settings_text(solver, settings or {}),
+                crew,
             )
         self._info = self._native.describe()
 
@@ -96,6 +122,23 @@ class Trainer:
     def max_batches(self) -> int | None:
         last: int = self._info["last_iteration"]
         return None if last == _ENDLESS else last
+
+    @property
+    def batch_shape(self) -> tuple[int, int, int]:
+        """Subdivisions, time steps and streams: the order of the images in a batch."""
+        steps, streams = self._info["time_steps"], self._info["mini_batch"]
+        return self._info["batch"] // steps // streams, steps, streams
+
+    @property
+    def input_shape(self) -> tuple[int, int, int]:
+        """Channels, height and width."""
+        shape: tuple[int, int, int] = self._info["input_shape"]
+        return shape
+
+    @property
+    def target_size(self) -> int:
+        """The values in one image's target; 0 for a detector."""
+        return int(self._info["target_floats"])
 
     @property
     def history(self) -> list[Step]:
@@ -121,11 +164,18 @@ class Trainer:
         """Run one iteration, on the data set or on the cfg's `batch` of N,C,H,W images.
 
         A detector's `targets` have an array for each image, with rows of class, x, y, w, h as in a
-        label file. Others' are the wanted outputs, or class numbers.
+        label file. Others' are the wanted outputs, or class numbers, or a function that gets the outputs
+        of each mini-batch and gives the wanted ones.
         """
-        arrays = (None, None, None) if images is None else self._batch(images, targets)
+        chooser = None
+        if callable(targets):
+            if self._info["is_detector"]:
+                raise ArgumentTypeError("a detector's targets must be boxes")
+            values = np.zeros((self._info["batch"], self.target_size), np.float32)
+            chooser, targets = partial(_choose_values, targets, values), values
+        x, wanted, boxes = (None, None, None) if images is None else self._batch(images, targets)
         with self._lock, findings(self.notes), _interrupt_deferred():
-            self._native.step(*arrays)
+            self._native.step(x, wanted, boxes, chooser)
         return self._steps(self.iteration - 1)[0]
 
     def _batch(self, images: ArrayLike, targets: Any) -> tuple[NDArray[np.float32] | None, ...]:
@@ -148,9 +198,13 @@ class Trainer:
         return array, _target_values(targets, floats), None
 
     def __iter__(self) -> Iterator[Step]:
+        return self.run(lambda: (None, None))
+
+    def run(self, next_batch: Callable[[], tuple[Any, Any]]) -> Iterator[Step]:
+        """Train to the end on what `next_batch` gives for `step`. Stopping early saves a checkpoint."""
         with self._saved_if_stopped():
             while self.iteration < self._info["last_iteration"]:
-                yield self.step()
+                yield self.step(*next_batch())
 
     @contextmanager
     def _saved_if_stopped(self) -> Iterator[None]:
@@ -188,6 +242,27 @@ def _interrupt_deferred() -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
         if received:
             signal.raise_signal(signal.SIGINT)
+
+
+def _settings_text(solver: PathLike | None, settings: Mapping[str, Any]) -> bytes | None:
+    if solver is not None and os.fsdecode(solver).lower().endswith(".prototxt"):
+        from pydarknet.caffe.solver import read_solver
+
+        settings = {**read_solver(solver), **settings}
+    elif solver is not None:
+        settings = {"solver": os.fsdecode(solver), **settings}
+    return key_lines(settings).encode() or None
+
+
+def _choose_values(
+    choose: Callable[[Any], ArrayLike],
+    values: NDArray[np.float32],
+    outputs: NDArray[np.float32],
+    first: int,
+) -> None:
+    values[first : first + len(outputs)] = _target_values(choose(outputs), values.shape[1]).reshape(
+        len(outputs), -1
+    )
 
 
 def _box_rows(targets: Sequence[ArrayLike]) -> NDArray[np.float32]:
@@ -249,7 +324,10 @@ def train(
         raise ArgumentError("the cfg has no max_batches, so the training would never end; give one")
     shown: dict[str, str] = {}
     with tqdm(
-        total=trainer.max_batches, initial=trainer.iteration, unit="batch", disable=not progress
+        total=trainer.max_batches,
+        initial=trainer.iteration,
+        unit="batch",
+        disable=not (progress and trainer._is_first),
     ) as bar:
         _show_notes(trainer, bar)
         with trainer._saved_if_stopped():

@@ -7,6 +7,7 @@ from test_export import MORE_ACTIVATIONS
 from test_layers import ACTIVATIONS, FORMULAS
 
 import pydarknet
+from pydarknet.testing import check_gradients
 
 SMOOTH = "activation=tanh"
 WITH_PARAMETERS = [
@@ -22,6 +23,11 @@ WITH_PARAMETERS = [
     "[deconv] filters=3 size=4 stride=2 padding=1 batch_normalize=1",
     "[batchnorm]",
     "[empty] [implicit] filters=4 [scale_channels] from=0",
+    "[prelu]",
+    "[prelu] shared=1 [slice] first=1 channels=2 [flatten]",
+    "[empty] [logistic] [eltwise] layers=0,1,1 operation=prod",
+    "[conv] filters=3 size_x=3 padding_x=2 dilation=2 exact=1 [local_avgpool] size=3 stride=2 padding=1 round_up=1",
+    "[deconv] filters=6 groups=2 size=4 size_y=2 stride=2 padding_x=1",
     "[dropout] probability=.3",
     "[crop] crop_width=5 crop_height=3 flip=1",
     "[empty] [logistic] [shortcut] from=0 weights_type=per_channel weights_normalization=softmax",
@@ -40,39 +46,8 @@ RECURRENT = [
 
 
 def check(net, x, **options):
-    """Compare slopes along random directions, for the input and for each parameter.
-
-    A step can cross a kink of leaky or of a maximum, so one of the step sizes must agree.
-    """
-    random = np.random.default_rng(2)
-    weights = random.normal(size=(len(x), *net.layers[-1].shape))
-    result = net.backward(x, [weights], **options)
-
-    def loss(x):
-        return (net.backward(x, [weights], **options).outputs[0] * weights).sum()
-
-    def agree(name, gradient, loss_at):
-        direction = random.normal(size=gradient.shape)
-        slope, scale = (gradient * direction).sum(), max(np.linalg.norm(gradient), 1)
-        measured = [
-            (loss_at(step * direction) - loss_at(-step * direction)) / (2 * step)
-            for step in (3e-3, 1e-3, 3e-4, 1e-4)
-        ]
-        assert min(abs(value - slope) for value in measured) < 5e-3 * scale, (name, slope, measured)
-
-    agree("input", result.input, lambda change: loss(x + change))
-    for layer, gradients in zip(net.layers, result.parameters, strict=True):
-        for name, values in layer.parameters.items():
-            if "rolling" not in name:
-                agree(
-                    name,
-                    gradients[name],
-                    lambda change, n=name, v=values, at=layer: (
-                        at.set_parameter(n, v + change) or loss(x)
-                    ),
-                )
-                layer.set_parameter(name, values)
-    assert abs(result.input).max() > 0
+    check_gradients(net, x, **options)
+    assert abs(net.backward(x, lambda outputs: outputs, **options).input).max() > 0
 
 
 @pytest.mark.parametrize("layers", [*FORMULAS, *WITH_PARAMETERS])

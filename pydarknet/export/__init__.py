@@ -4,12 +4,11 @@ import json
 from typing import TYPE_CHECKING
 
 from pydarknet import _core
-from pydarknet.errors import ArgumentError, MissingExtraError
+from pydarknet._arguments import extra
+from pydarknet.errors import ArgumentError
 
-try:
+with extra("onnx", "exporting"):
     from onnx import TensorProto, helper
-except ImportError:
-    raise MissingExtraError('exporting needs the onnx package: pip install ".[onnx]"') from None
 
 from pydarknet.export.boxes import decode_heads
 from pydarknet.export.operations import translate

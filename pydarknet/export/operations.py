@@ -32,7 +32,9 @@ def _windowed(
         - length
         for axis, count, length in zip(axes, shape[1:], x.shape[1:], strict=True)
     ]
-    if op != "Conv" and max(before + after) >= d["y"]["size"]:
+    if op != "Conv" and any(
+        max(pads) >= axis["size"] for axis, *pads in zip(axes, before, after, strict=True)
+    ):
         raise ArgumentError("pooling with windows wholly in the padding cannot be exported to ONNX")
     name = x.name
     for axis, (window, excess) in enumerate(zip(axes, after, strict=True), 2):
@@ -197,6 +199,8 @@ def translate(
     values: dict[int, Value] = {}
     for index in sorted(needed):
         op, sources, shape, details = nodes[index]
+        if op == "custom":
+            raise ArgumentError("a custom layer cannot be exported to ONNX")
         inputs = [values[source] for source in sources]
         constant = op not in ("input", "concat") and all(value.constant for value in inputs)
         values[index] = Value(_OPERATIONS[op](writer, inputs, shape, details), shape, constant)

@@ -1,6 +1,6 @@
 """A cfg, written a layer at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydarknet import _core
@@ -81,10 +81,16 @@ class Cfg:
 
 
 def _section(heading: str, keys: dict[str, Any]) -> str:
-    return heading + "\n" + "".join(f"{key}={_value(value)}\n" for key, value in keys.items())
+    return heading + "\n" + key_lines(keys)
+
+
+def key_lines(keys: Mapping[str, Any]) -> str:
+    return "".join(f"{key}={_value(value)}\n" for key, value in keys.items())
 
 
 def _value(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(int(value))
     if isinstance(value, str) or not isinstance(value, Sequence):
         return str(value)
     return (", " if value and isinstance(value[0], Sequence) else ",").join(map(_value, value))

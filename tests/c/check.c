@@ -23,6 +23,16 @@ int finish_checks(void)
     return failed || !passed;
 }
 
+bool backend_to_test(int index, dn_backend *backend)
+{
+    if (dn_cuda_device_count() ? index > 0 : !dn_supported_kernels(index))
+        return false;
+    if (!dn_cuda_device_count())
+        setenv("DARKNET_ISA", dn_supported_kernels(index)->name, 1);
+    dn_error err;
+    return CHECK(dn_choose_backend(DN_DEVICE_AUTO, backend, &err) == DN_OK) && puts(backend->name);
+}
+
 int random_int(int low, int high)
 {
     return low + (int)(dn_random_bits(&generator) % (uint64_t)(high - low + 1));
@@ -74,22 +84,47 @@ typedef struct {
     dn_tensor in[2], out;
 } trial;
 
+/* A copy on the device with the same gaps, which ends with its last value too. */
+static dn_tensor sent(const dn_workspace *space, dn_tensor tensor, int batch, dn_buffer **memory)
+{
+    if (!space->queue || !tensor.data)
+        return tensor;
+    float *copy = dn_buffer_data(*memory = dn_allocate(space->backend, extent(&tensor, batch)));
+    dn_transfer_floats(space, tensor.data, copy, extent(&tensor, batch));
+    tensor.data = copy;
+    return tensor;
+}
+
 static void prepare_and_run(dn_team *team, void *job)
 {
     trial *t = job;
-    const dn_op kind = t->op.node->op;
+    const dn_operation_steps *steps = &t->backend.operations[t->op.node->op];
+    dn_error err;
+    dn_workspace space;
+    CHECK(dn_open_workspace(&t->backend, &space, &err) == DN_OK);
+    space.team = team;
     if (t->layout)
         CHECK(dn_prepare_with_layout(dn_kernels_of(&t->backend), &t->op, *t->layout, team));
-    else if (t->backend.operations[kind].prepare)
-        CHECK(t->backend.operations[kind].prepare(&t->backend, &t->op, team));
-    const size_t step = dn_round_up(t->op.scratch, DN_LINE_FLOATS);
-    dn_buffer *scratch = dn_buffer_create(sizeof(float) * step * dn_team_size(team));
-    memset(dn_buffer_data(scratch), 0xFF, dn_buffer_size(scratch)); /* NaN */
-    t->backend.operations[kind].run(
-        &t->op, t->in, &t->out,
-        &(dn_workspace){&t->backend, team, dn_buffer_data(scratch), step, NULL});
-    dn_buffer_release(scratch);
+    else if (steps->prepare)
+        CHECK(steps->prepare(&t->op, &space));
+    space.scratch_step = dn_round_up(t->op.scratch, DN_LINE_FLOATS);
+    dn_buffer *memory[4] = {
+        dn_buffer_create(sizeof(float) * space.scratch_step * dn_team_size(team))};
+    space.scratch = memset(dn_buffer_data(*memory), 0xFF, dn_buffer_size(*memory)); /* NaN */
+
+    const int batch = t->op.batch;
+    const dn_tensor out = sent(&space, t->out, batch, &memory[1]);
+    const dn_tensor in[] = {
+        sent(&space, t->in[0], batch, &memory[2]),
+        t->in[1].data == t->out.data ? out : sent(&space, t->in[1], batch, &memory[3])};
+    steps->run(&t->op, in, &out, &space);
+    dn_transfer_floats(&space, out.data, t->out.data, extent(&out, batch));
+    if (!CHECK(dn_wait(&space, true, &err) == DN_OK))
+        puts(err.message);
+    for (int i = 0; i < DN_COUNT(memory); i++)
+        dn_buffer_release(memory[i]);
     dn_buffer_release(t->op.packed);
+    dn_close_workspace(&space);
 }
 
 static bool agrees(const trial *t, const dn_tensor *inputs, double tolerance)
@@ -112,11 +147,10 @@ static bool agrees(const trial *t, const dn_tensor *inputs, double tolerance)
     return true;
 }
 
-void check_operation(const dn_kernels *kernels, dn_operation op, const dn_layout *layout,
+void check_operation(const dn_backend *backend, dn_operation op, const dn_layout *layout,
                      double tolerance)
 {
-    trial t = {.op = op, .layout = layout};
-    dn_cpu_backend_on(kernels, &t.backend);
+    trial t = {*backend, op, .layout = layout};
     for (int i = 0; i < op.node->input_count; i++)
         t.in[i] = random_tensor(op.node->inputs[i]->shape, op.batch);
     const dn_shape shape = op.node->shape;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "backends/cpu/convolution.h"
+#include "backends/memory.h"
 
 /* Counts a failure and goes on. */
 #define CHECK(condition) check_that(condition, __FILE__, __LINE__, #condition)
@@ -11,6 +12,9 @@ bool check_that(bool holds, const char *file, int line, const char *text);
 
 /* Prints the totals and gives the exit status. */
 int finish_checks(void);
+
+/* The CPU on each instruction set, or in a GPU build the GPU alone; false past the last. */
+bool backend_to_test(int index, dn_backend *backend);
 
 int random_int(int low, int high); /* both included */
 float random_float(float low, float high);
@@ -26,7 +30,7 @@ dn_tensor random_tensor(dn_shape shape, int batch);
 
 /* Runs the operation on random inputs, and compares it with plain_operation. `layout`, if set,
  * is how a convolution is to be done. */
-void check_operation(const dn_kernels *kernels, dn_operation op, const dn_layout *layout,
+void check_operation(const dn_backend *backend, dn_operation op, const dn_layout *layout,
                      double tolerance);
 
 /* plain.c: one output value of an operation, from its definition. */

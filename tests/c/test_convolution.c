@@ -1,4 +1,5 @@
-/* Every way of convolving, on every instruction set, with everything that can be fused into it. */
+/* Every way of convolving, on every backend and instruction set, with everything that can be fused
+ * into it. */
 #include "check.h"
 #include "kernels/winograd.h"
 
@@ -25,7 +26,7 @@ static int random_length(dn_window w, int most)
     return dn_max(dn_window_reach(w), random_int(1, most));
 }
 
-static void check_convolution(const dn_kernels *kernels, dn_method method, dn_convolution conv,
+static void check_convolution(const dn_backend *backend, dn_method method, dn_convolution conv,
                               int channels, int most_side, int tile_height, int tile_width)
 {
     dn_graph graph = {0};
@@ -45,18 +46,24 @@ static void check_convolution(const dn_kernels *kernels, dn_method method, dn_co
     dn_operation op = {node, random_int(0, 1) ? &norm : NULL, random_activation(),
                        .batch = random_int(1, 2)};
     op.halve = node->shape.h % 2 == 0 && node->shape.w % 2 == 0;
+    const dn_kernels *kernels = dn_kernels_of(backend);
     dn_layout layout;
-    if (!op.halve || !dn_try_layout(kernels, &op, method, tile_height, tile_width, &layout)) {
+    if (!op.halve || !kernels ||
+        !dn_try_layout(kernels, &op, method, tile_height, tile_width, &layout)) {
         op.halve = false;
         if ((op.residual = random_int(0, 1)) && random_int(0, 1))
             op.last = random_activation();
     }
-    if (CHECK(dn_try_layout(kernels, &op, method, tile_height, tile_width, &layout))) {
+    if (!kernels) { /* a GPU chooses its own way */
+        check_operation(backend, op, NULL, 1e-4);
+        op.fast = true;
+        check_operation(backend, op, NULL, 2e-2);
+    } else if (CHECK(dn_try_layout(kernels, &op, method, tile_height, tile_width, &layout))) {
         if (random_int(0, 1)) /* small shapes would otherwise fit in one block */
             layout.block = random_int(1, 30);
-        check_operation(kernels, op, &layout, method == DN_WINOGRAD ? 3e-4 : 2e-5);
+        check_operation(backend, op, &layout, method == DN_WINOGRAD ? 3e-4 : 2e-5);
         if (dn_try_words(kernels, &op, &layout))
-            check_operation(kernels, op, &layout, method == DN_WINOGRAD ? 1e-1 : 1e-2);
+            check_operation(backend, op, &layout, method == DN_WINOGRAD ? 1e-1 : 1e-2);
     }
     dn_pool_free(&graph.pool);
 }
@@ -67,27 +74,27 @@ static dn_window random_window(int most_dilation)
     return (dn_window){size, random_int(1, 3), random_int(0, size), random_int(1, most_dilation)};
 }
 
-static void check_dense(const dn_kernels *kernels, dn_method method, dn_window y, dn_window x,
+static void check_dense(const dn_backend *backend, dn_method method, dn_window y, dn_window x,
                         int tile_height, int tile_width)
 {
     const int groups = random_int(0, 2) ? 1 : random_int(2, 8),
               most = method == DN_POINTWISE ? 160 : 72;
     const dn_convolution conv = {y, x, groups * random_channels(most / groups), .groups = groups};
-    check_convolution(kernels, method, conv, groups * random_channels(most / groups), 14,
+    check_convolution(backend, method, conv, groups * random_channels(most / groups), 14,
                       tile_height, tile_width);
 }
 
-static void check_direct(const dn_kernels *kernels)
+static void check_direct(const dn_backend *backend)
 {
     const dn_window point = {1, 1, 0, 1};
     for (int i = 0; i < 60; i++) {
-        check_dense(kernels, DN_POINTWISE, point, point, 0, 0);
+        check_dense(backend, DN_POINTWISE, point, point, 0, 0);
         if (i % 2)
-            check_dense(kernels, DN_IM2COL, random_window(3), random_window(3), 0, 0);
+            check_dense(backend, DN_IM2COL, random_window(3), random_window(3), 0, 0);
 
         const dn_convolution first = {random_window(1), random_window(1),
                                       random_channels(i % 6 ? 33 : 80), .groups = 1};
-        check_convolution(kernels, DN_NARROW, first, random_int(1, 7), i % 10 ? 14 : 60, 0, 0);
+        check_convolution(backend, DN_NARROW, first, random_int(1, 7), i % 10 ? 14 : 60, 0, 0);
 
         const int channels = i % 3 ? random_channels(50) : 4 << i % 2,
                   size = 3 + 2 * random_int(0, 1);
@@ -95,28 +102,28 @@ static void check_direct(const dn_kernels *kernels)
         const dn_convolution depthwise = {i % 4 ? usual : random_window(3),
                                           i % 4 ? usual : random_window(3), channels,
                                           .groups = channels};
-        check_convolution(kernels, DN_DEPTHWISE, depthwise, channels, 45, 0, 0);
+        check_convolution(backend, DN_DEPTHWISE, depthwise, channels, 45, 0, 0);
     }
 }
 
-static void check_winograd(const dn_kernels *kernels)
+static void check_winograd(const dn_backend *backend)
 {
     for (int stride = 1; stride <= 2; stride++)
         for (int h = DN_MIN_TILE; h <= DN_MAX_TILE; h++)
             for (int w = DN_MIN_TILE; w <= DN_MAX_TILE; w++)
                 for (int i = 0; i < (h % 2 || w % 2 ? 1 : 4); i++) /* even tiles can also pool */
-                    check_dense(kernels, DN_WINOGRAD,
+                    check_dense(backend, DN_WINOGRAD,
                                 (dn_window){3, stride, random_int(0, 3) > 0, 1},
                                 (dn_window){3, stride, random_int(0, 3) > 0, 1}, h, w);
-    check_dense(kernels, DN_WINOGRAD, (dn_window){3, 1, 1, 1}, (dn_window){3, 2, 1, 1}, 6, 3);
+    check_dense(backend, DN_WINOGRAD, (dn_window){3, 1, 1, 1}, (dn_window){3, 2, 1, 1}, 6, 3);
 }
 
 int main(void)
 {
-    for (int i = 0; dn_supported_kernels(i); i++) {
-        printf("%s\n", dn_supported_kernels(i)->name);
-        check_direct(dn_supported_kernels(i));
-        check_winograd(dn_supported_kernels(i));
+    dn_backend backend;
+    for (int index = 0; backend_to_test(index, &backend); index++) {
+        check_direct(&backend);
+        check_winograd(&backend);
     }
     return finish_checks();
 }

@@ -35,7 +35,7 @@ static double run(dn_network *net, const float *x, const float *weights, float *
     const int64_t count = BATCH * dn_shape_size(net->layers[last].output->shape);
     float *y = malloc(sizeof *y * count);
     dn_record(net, x, BATCH, 1, true, 0, recording, &err);
-    dn_recorded_output(recording, last, y);
+    dn_recorded_output(recording, last, y, &err);
     dn_play_backward(recording, &last, &weights, 1, input_gradient, &err);
     const double loss = dot(y, weights, count);
     free(y);
@@ -62,8 +62,11 @@ static void check_layers(const char *layers, int channels, bool linear)
     bool holds = true;
     if (linear) {
         const dn_parameter *filters = recording.net->layers[0].block->convolution.weights;
+        const dn_mirror all = recording.learning.gradients;
+        const float *sums = (float *)dn_buffer_data(all.host) +
+                            (filters->gradient - (float *)dn_buffer_data(all.own));
         holds = fabs(dot(x, gradient, count) - loss) < tolerance &&
-                fabs(dot(filters->data, filters->gradient, filters->count) - loss) < tolerance;
+                fabs(dot(filters->data, sums, filters->count) - loss) < tolerance;
     } else {
         const double slope = dot(step, gradient, count);
         double ends[2];
@@ -87,8 +90,8 @@ static void check_layers(const char *layers, int channels, bool linear)
 
 int main(void)
 {
-    for (int isa = 0; dn_supported_kernels(isa); isa++) {
-        setenv("DARKNET_ISA", dn_supported_kernels(isa)->name, 1);
+    dn_backend backend;
+    for (int index = 0; backend_to_test(index, &backend); index++) {
         for (int i = 0; i < 60; i++) {
             char layers[256];
             const int groups = i % 4 == 0 ? random_channels(40) : i % 4 == 1 ? random_int(2, 4) : 1;

@@ -49,14 +49,28 @@ typedef struct {
 static void load(dn_team *team, void *context)
 {
     loading *job = context;
-    const dn_workspace space = {.backend = &job->backend, .team = team};
-    if (job->planar)
-        job->backend.load_planar(job->planar, &job->input, &space);
+    const dn_backend *backend = &job->backend;
+    dn_workspace space;
+    dn_error err;
+    CHECK(dn_open_workspace(backend, &space, &err) == DN_OK);
+    space.team = team;
+    dn_tensor own = job->input;
+    dn_buffer *memory =
+        backend->remote ? dn_allocate(backend, (size_t)own.c * own.h * own.w) : NULL;
+    own.data = memory ? dn_buffer_data(memory) : own.data;
+    if (!job->planar)
+        CHECK(backend->load_image(job->image, job->placement, &own, &space));
+    else if (backend->remote)
+        backend->remote->load_floats(space.queue, job->planar, NULL, &own, 1);
     else
-        CHECK(job->backend.load_image(job->image, job->placement, &job->input, &space));
+        backend->load_planar(job->planar, &own, &space);
+    dn_transfer(&space, &own, &job->input, 1);
+    CHECK(dn_wait(&space, true, &err) == DN_OK);
+    dn_buffer_release(memory);
+    dn_close_workspace(&space);
 }
 
-static void check_loading(const dn_kernels *kernels)
+static void check_loading(const dn_backend *backend)
 {
     const int channels = random_int(0, 1) ? 3 : random_int(1, 6);
     dn_error err;
@@ -76,7 +90,7 @@ static void check_loading(const dn_kernels *kernels)
                    .placement = dn_place_image(image.width, image.height, shape,
                                                random_int(DN_FIT_STRETCH, DN_FIT_CROP)),
                    .input = {malloc(sizeof(float) * size), channels, shape.h, shape.w, channels}};
-    dn_cpu_backend_on(kernels, &job.backend);
+    job.backend = *backend;
     dn_team_run(2, load, &job);
     double worst = 0;
     for (int i = 0; i < size; i++) {
@@ -133,9 +147,10 @@ static void check_suppression(void)
 
 int main(void)
 {
-    for (int isa = 0; dn_supported_kernels(isa); isa++)
+    dn_backend backend;
+    for (int index = 0; backend_to_test(index, &backend); index++)
         for (int i = 0; i < 200; i++)
-            check_loading(dn_supported_kernels(isa));
+            check_loading(&backend);
     for (int i = 0; i < 200; i++)
         check_suppression();
     CHECK(dn_box_iou((dn_box){0, 0, 2, 2}, (dn_box){1, 0, 2, 2}) == 1.0f / 3);

@@ -1,4 +1,4 @@
-/* Every operation but convolution, on every instruction set. */
+/* Every operation but convolution, on every backend and instruction set. */
 #include "check.h"
 
 static dn_value random_input(dn_graph *g)
@@ -126,14 +126,15 @@ int main(void)
     static dn_value (*const makers[])(dn_graph *) = {unary,    unary,  binary,  squash, batchnorm,
                                                      pool,     halve,  local,   reduce, softmax,
                                                      resample, gather, constant};
-    for (int isa = 0; dn_supported_kernels(isa); isa++)
+    dn_backend backend;
+    for (int index = 0; backend_to_test(index, &backend); index++)
         for (int i = 0; i < 24 * DN_COUNT(makers); i++) {
             dn_graph graph = {0};
             dn_operation op = {makers[i % DN_COUNT(makers)](&graph), .batch = random_int(1, 2)};
             fill_parameters(&graph);
             if (op.node->op == DN_OP_BINARY && random_int(0, 1))
                 op.activation.kind = DN_FN_SWISH;
-            check_operation(dn_supported_kernels(isa), op, NULL, 2e-5);
+            check_operation(&backend, op, NULL, 2e-5);
             dn_pool_free(&graph.pool);
         }
     return finish_checks();

@@ -15,7 +15,7 @@ static dn_status decode(const void *bytes, size_t size, dn_image *image, dn_erro
     return dn_decode_pnm(bytes, size, image, err);
 }
 
-static const dn_codec CODEC = {decode, NULL};
+static const dn_codec CODEC = {.decode = decode};
 
 /* A black picture with a white box that lies off its centre. */
 static void write_data(void)

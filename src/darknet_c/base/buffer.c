@@ -11,6 +11,8 @@ struct dn_buffer {
     atomic_long references;
     size_t size;
     void *data;
+    void (*release)(void *owner);
+    void *owner;
 };
 
 /* The kernel would grant such a request and end the process once the pages were used. */
@@ -24,17 +26,23 @@ dn_buffer *dn_buffer_create(size_t bytes)
     const bool huge = bytes >= HUGE_PAGE;
     if (huge && exceeds_physical_memory(bytes))
         return NULL;
-    dn_buffer *buffer = malloc(sizeof *buffer);
-    if (!buffer || posix_memalign(&buffer->data, huge ? HUGE_PAGE : DN_CACHE_LINE, bytes)) {
-        free(buffer);
+    void *data;
+    if (posix_memalign(&data, huge ? HUGE_PAGE : DN_CACHE_LINE, bytes))
         return NULL;
-    }
 #ifdef MADV_HUGEPAGE
     if (huge) /* far fewer page faults while loading, and TLB misses while running */
-        madvise(buffer->data, bytes, MADV_HUGEPAGE);
+        madvise(data, bytes, MADV_HUGEPAGE);
 #endif
-    atomic_init(&buffer->references, 1);
-    buffer->size = bytes;
+    return dn_buffer_wrap(data, bytes, free, data);
+}
+
+dn_buffer *dn_buffer_wrap(void *data, size_t bytes, void (*release)(void *owner), void *owner)
+{
+    dn_buffer *buffer = malloc(sizeof *buffer);
+    if (buffer)
+        *buffer = (dn_buffer){1, bytes, data, release, owner};
+    else
+        release(owner);
     return buffer;
 }
 
@@ -63,7 +71,7 @@ dn_buffer *dn_buffer_retain(dn_buffer *buffer)
 void dn_buffer_release(dn_buffer *buffer)
 {
     if (buffer && atomic_fetch_sub(&buffer->references, 1) == 1) {
-        free(buffer->data);
+        buffer->release(buffer->owner);
         free(buffer);
     }
 }

@@ -8,6 +8,10 @@
 
 /* Uninitialised and aligned to a cache line; NULL if memory runs out. */
 dn_buffer *dn_buffer_create(size_t bytes);
+
+/* Around memory of another kind. `release` gets `owner` at the end, or at once if this fails. */
+dn_buffer *dn_buffer_wrap(void *data, size_t bytes, void (*release)(void *owner), void *owner);
+
 void *dn_buffer_data(const dn_buffer *buffer);
 size_t dn_buffer_size(const dn_buffer *buffer);
 

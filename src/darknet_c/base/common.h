@@ -9,6 +9,13 @@
 #define DN_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 #define DN_PRINTF(format_index) __attribute__((format(printf, format_index, format_index + 1)))
 
+/* For functions that CUDA kernels call too. */
+#ifdef __CUDACC__
+#define DN_EVERYWHERE static inline __host__ __device__
+#else
+#define DN_EVERYWHERE static inline
+#endif
+
 /* Returns from the calling function if `call` fails. */
 #define DN_TRY(call) \
     do { \
@@ -17,22 +24,22 @@
             return status_; \
     } while (0)
 
-static inline int dn_min(int a, int b)
+DN_EVERYWHERE int dn_min(int a, int b)
 {
     return a < b ? a : b;
 }
 
-static inline int dn_max(int a, int b)
+DN_EVERYWHERE int dn_max(int a, int b)
 {
     return a > b ? a : b;
 }
 
-static inline int dn_clamp(int value, int low, int high)
+DN_EVERYWHERE int dn_clamp(int value, int low, int high)
 {
     return dn_max(low, dn_min(value, high));
 }
 
-static inline int dn_ceil_div(int a, int b)
+DN_EVERYWHERE int dn_ceil_div(int a, int b)
 {
     return (a + b - 1) / b;
 }

@@ -2,16 +2,18 @@
 #pragma once
 
 #include <math.h>
-#include <stdbool.h>
-#include <stdint.h>
+
+#include "base/common.h"
+
+#define DN_RANDOM_STEP 0x9e3779b97f4a7c15u /* of the state, for each number */
 
 typedef struct {
     uint64_t state;
 } dn_random;
 
-static inline uint64_t dn_random_bits(dn_random *random)
+DN_EVERYWHERE uint64_t dn_random_bits(dn_random *random)
 {
-    uint64_t z = random->state += 0x9e3779b97f4a7c15u;
+    uint64_t z = random->state += DN_RANDOM_STEP;
     z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9u;
     z = (z ^ z >> 27) * 0x94d049bb133111ebu;
     return z ^ z >> 31;
@@ -23,9 +25,9 @@ static inline float dn_random_uniform(dn_random *random, float low, float high)
 }
 
 /* A generator that depends on both numbers, and is unrelated to that of any other pair. */
-static inline dn_random dn_random_stream(uint64_t seed, uint64_t index)
+DN_EVERYWHERE dn_random dn_random_stream(uint64_t seed, uint64_t index)
 {
-    dn_random mixer = {dn_random_bits(&(dn_random){seed}) ^ index};
+    dn_random first = {seed}, mixer = {dn_random_bits(&first) ^ index};
     return (dn_random){dn_random_bits(&mixer)};
 }
 

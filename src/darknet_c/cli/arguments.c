@@ -9,7 +9,8 @@
 static const struct {
     const char *name, *value, *help;
 } FLAGS[] = {
-    {"-thresh", "SCORE", "count boxes that score above this (0.5; for map 0.25)"},
+    {"-thresh", "SCORE",
+     "count boxes that score above this (0.5; for map 0.25, valid 0.005, yolo and coco 0.2)"},
     {"-nms", "IOU", "suppress boxes that overlap a better one by more (0.45)"},
     {"-hier", "P", "how sure a step down a class tree must be (0.5)"},
     {"-out", "NAME", "name the output; detect saves NAME.jpg, or the boxes if NAME ends in .json"},
@@ -19,15 +20,15 @@ static const struct {
     {"-t", "K", "print the best K classes"},
     {"-letter_box", NULL, "keep the image's proportions and pad it"},
     {"-no_letter_box", NULL, "stretch the image for a detector, or crop it for a classifier"},
-    {"-dont_show", NULL, "accepted; no window is ever opened"},
-    {"-fullscreen", NULL, "accepted; no window is ever opened"},
+    {"-dont_show", NULL, "open no window"},
+    {"-fullscreen", NULL, "accepted, without effect"},
     {"-no_decode", NULL, "give the heads' outputs, not boxes and scores"},
     {"-clear", NULL, "start a new run from WEIGHTS, even if they are a checkpoint"},
     {"-map", NULL, "measure mAP on the valid list while training, and keep the best weights"},
     {"-topk", NULL, "measure accuracy on the valid list while training, and keep the best weights"},
     {"-mAP_epochs", "N", "measure every N passes over the training list (4)"},
     {"-max_batches", "N", "end after iteration N, in place of the cfg's"},
-    {"-seed", "N", "one seed gives one run (0)"},
+    {"-seed", "N", "one seed gives one run (0); rnn starts from this text when it is not training"},
     {"-iou_thresh", "IOU", "the overlap that makes a detection true (0.5)"},
     {"-points", "N", "average the precision at N recalls, not over the whole curve"},
     {"-num_of_clusters", "N", "how many anchors (5)"},
@@ -38,8 +39,56 @@ static const struct {
     {"-dialect", "NAME", "original or alexeyab, where the files do not tell"},
     {"-precision", "NAME", "fp32, or fast for reduced precision (fp32)"},
     {"-threads", "N", "use at most N threads (all cores)"},
-    {"-i", "N", "accepted; this build runs on the CPU"},
-    {"-nogpu", NULL, "accepted; this build runs on the CPU"},
+    {"-i", "N", "use GPU N; a negative one is the CPU (the first GPU, if there is one)"},
+    {"-nogpu", NULL, "use the CPU"},
+    {"-gpus", "0,1", "share each batch among these GPUs"},
+    {"-solver", "NAME",
+     "sgd, nesterov, adagrad, rmsprop, adadelta or adam, in place of the cfg's; for convert, a "
+     "solver.prototxt"},
+    {"-c", "N", "read camera N if no SOURCE is given (0)"},
+    {"-s", "N", "pass over N frames after each one"},
+    {"-prefix", "NAME", "save each picture under this name and its number"},
+    {"-out_filename", "VIDEO", "save the annotated video"},
+    {"-jsonl", "FILE", "save each frame's boxes as a line of JSON"},
+    {"-track", NULL, "give objects ids that stay with them"},
+    {"-tile", NULL, "also look at each frame piece by piece"},
+    {"-time_limit_sec", "N", "stop after N seconds"},
+    {"-avg", "N", "accepted; frames are not averaged"},
+    {"-avgframes", "N", "accepted; frames are not averaged"},
+    {"-w", "N", "accepted; a camera keeps its own size"},
+    {"-h", "N", "accepted; a camera keeps its own size"},
+    {"-fps", "N", "accepted; a camera keeps its own rate"},
+    {"-display", NULL, "accepted; no window is opened"},
+    {"-mean", "B,G,R", "subtract this from pixels of 0 to 255, in the model's channel order (0)"},
+    {"-scale", "FACTOR", "and then multiply by this (1)"},
+    {"-rgb", NULL, "the model takes RGB, not BGR"},
+    {"-list", "FILE", "the images, one a line"},
+    {"-file", "FILE", "the text, images or predictions to use"},
+    {"-folder", "FOLDER", "of the binary files (data/cifar/cifar-10-batches-bin)"},
+    {"-backup", "FOLDER", "where checkpoints go (backup)"},
+    {"-tokenized", NULL, "the file holds numbers of tokens, not text"},
+    {"-tokens", "FILE", "the tokens, one a line"},
+    {"-len", "N", "how many symbols (1000), images (1; 15 for inter) or games (no end)"},
+    {"-temp", "T", "below 1, likely choices become likelier (0.7; for go 0.1)"},
+    {"-srand", "N", "one number gives one text"},
+    {"-rounds", "N", "pictures to make, each from the last (1)"},
+    {"-iters", "N", "steps for each picture (10), or playouts for each move (500)"},
+    {"-range", "N", "choose among N layers around LAYER (1)"},
+    {"-octaves", "N", "choose among N scales (4)"},
+    {"-rate", "R", "the size of a step (0.04)"},
+    {"-norm", "0|1", "standardise each step (1)"},
+    {"-zoom", "F", "keep this part of a picture for the next (1)"},
+    {"-rotate", "RADIANS", "and turn it by this (0)"},
+    {"-reconstruct", NULL, "make a picture from the layer's output alone"},
+    {"-momentum", "M", "of -reconstruct (0.9)"},
+    {"-lambda", "X", "accepted, without effect"},
+    {"-smooth", "N", "accepted, without effect"},
+    {"-b", "N", "accepted, without effect"},
+    {"-multi", NULL, "average over the board's eight symmetries"},
+    {"-time", "SECONDS", "search for this long, not for -iters"},
+    {"-cpuct", "C", "how much the search explores (5)"},
+    {"-resign", "N", "resign a lost game after move N (175)"},
+    {"-anon", NULL, "give no name or version"},
 };
 _Static_assert(DN_COUNT(FLAGS) <= DN_MAX_FLAGS, "raise DN_MAX_FLAGS");
 
@@ -56,6 +105,11 @@ static int find_flag(const char *word)
 bool dn_flag_takes_value(const char *word)
 {
     return find_flag(word) >= 0 && FLAGS[find_flag(word)].value;
+}
+
+const char *dn_flag_name(int index)
+{
+    return index < DN_COUNT(FLAGS) ? FLAGS[index].name : NULL;
 }
 
 const char *dn_flag(const dn_arguments *args, const char *name)

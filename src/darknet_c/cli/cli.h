@@ -6,22 +6,35 @@
 #include "base/error.h"
 #include "train/dataset.h"
 
-/* Runs a command line and gives the exit status. A command that is written in Python, or that reads
- * images while `codec` is NULL, goes to `hand_over` before anything is done. */
-int dn_cli_main(int argc, char **argv, const dn_codec *codec,
-                int (*hand_over)(int argc, char **argv));
+typedef struct dn_arguments dn_arguments;
+
+/* What the program around the command gives it. */
+typedef struct {
+    const dn_codec *codec;
+    /* Gets, before anything is done, a command that is written in Python or needs what the codec
+     * lacks. */
+    int (*hand_over)(const dn_arguments *args);
+    dn_crew crew;        /* of processes; all but the first skip a command that they cannot share */
+    int threads, device; /* this process's part of the machine, unless flags say otherwise */
+} dn_cli_host;
+
+/* Runs a command line and gives the exit status. */
+int dn_cli_main(int argc, char **argv, const dn_cli_host *host);
 
 /* ---- For commands ---- */
 
-enum { DN_MAX_FLAGS = 40 };
+enum { DN_MAX_FLAGS = 96 };
 
-typedef struct {
+struct dn_arguments {
     const struct dn_command *command;
+    const dn_cli_host *host;
     const dn_codec *codec;
     char **words; /* the arguments that are not flags, after the command's name */
     int word_count;
     const char *flag_values[DN_MAX_FLAGS];
-} dn_arguments;
+    int argc; /* of the whole line */
+    char **argv;
+};
 
 typedef struct dn_command {
     const char *name, *subcommand;
@@ -29,8 +42,12 @@ typedef struct dn_command {
     const char *summary;
     const char *flags;
     dn_status (*run)(const dn_arguments *args, dn_error *err); /* NULL if it is in Python */
-    bool reads_images;
+    enum { DN_NO_IMAGES, DN_IMAGES, DN_LISTS /* of a .data file, which a crew shares */ } reads;
 } dn_command;
+
+/* table.c */
+extern const dn_command dn_commands[];
+extern const int dn_command_count;
 
 /* arguments.c */
 dn_status dn_parse_arguments(int count, char **words, dn_arguments *args, dn_error *err);
@@ -38,6 +55,9 @@ void dn_print_flags(const dn_command *command, FILE *out);
 
 /* Whether the word is a flag that takes the next one as its value. */
 bool dn_flag_takes_value(const char *word);
+
+/* Of flag_values[index]; NULL past the last. */
+const char *dn_flag_name(int index);
 
 /* NULL if it was not given; "" for a flag without a value. */
 const char *dn_flag(const dn_arguments *args, const char *name);
@@ -57,6 +77,7 @@ static inline const char *dn_word(const dn_arguments *args, int index)
 #define DN_MODEL_FLAGS "-threads -size -dialect -precision -i -nogpu"
 
 dn_status dn_options_from_flags(const dn_arguments *args, dn_options *options, dn_error *err);
+dn_status dn_parse_gpus(const char *text, int gpus[DN_MAX_THREADS], int *count, dn_error *err);
 void dn_print_warnings(const dn_network *net);
 
 /* Loads a network as the flags say, and reports it on stderr as Darknet does. */

@@ -1,93 +1,10 @@
-/* The table of commands, and choosing one. */
+/* Choosing a command, and its help. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
 #include "formats/text.h"
-
-#define IMAGE_FLAGS "-names -letter_box -no_letter_box -dont_show " DN_MODEL_FLAGS
-#define DETECT_FLAGS "-thresh -nms -hier -out -ext_output -save_labels -fullscreen " IMAGE_FLAGS
-#define TRAIN_FLAGS "-clear -max_batches -seed -mAP_epochs -dont_show -threads -dialect -i -nogpu"
-#define LIST_FLAGS "-letter_box -no_letter_box -dont_show " DN_MODEL_FLAGS
-#define TOOL_FLAGS "-dialect -i -nogpu"
-
-// clang-format off
-static const dn_command COMMANDS[] = {
-    {"detect", NULL, "CFG WEIGHTS [IMAGE]", "find objects in an image, or in each one named on stdin",
-     DETECT_FLAGS, dn_detect_command, true},
-    {"detector", "test", "DATA CFG WEIGHTS [IMAGE]", "the same, with the class names of a .data file",
-     DETECT_FLAGS, dn_detector_test, true},
-    {"new", NULL, "FOLDER", "make a folder of labelled images ready to train",
-     "-model -size -names -out", NULL, false},
-    {"detector", "check", "DATA [CFG]", "list every faulty label and image",
-     "-threads", dn_detector_check, true},
-    {"detector", "calc_anchors", "DATA", "cluster the training boxes' sizes",
-     "-num_of_clusters -width -height -dont_show", dn_detector_anchors, false},
-    {"detector", "train", "DATA CFG [WEIGHTS]", "train, fine-tune or resume a detector",
-     "-map " TRAIN_FLAGS, dn_train_command, true},
-    {"detector", "map", "DATA CFG WEIGHTS", "measure average precision, by Darknet's protocol and COCO's",
-     "-thresh -iou_thresh -points " LIST_FLAGS, dn_detector_map, true},
-    {"detector", "recall", "DATA CFG WEIGHTS", "measure how many truths any box covers",
-     LIST_FLAGS, dn_detector_recall, true},
-    {"detector", "valid", "DATA CFG WEIGHTS", "write the valid list's detections for a benchmark's own tools",
-     "-out " LIST_FLAGS, dn_detector_valid, true},
-    {"detector", "valid2", "DATA CFG WEIGHTS", "the same, averaged with the mirror images",
-     "-out " LIST_FLAGS, dn_detector_valid, true},
-    {"chart", NULL, "HISTORY [OUT]", "draw loss and mAP from a history or a Darknet log",
-     "", NULL, false},
-    {"classify", NULL, "CFG WEIGHTS [IMAGE]", "print an image's five likeliest classes",
-     "-t " IMAGE_FLAGS, dn_classify_command, true},
-    {"classifier", "predict", "DATA CFG WEIGHTS [IMAGE]", "the same, with the names and top of a .data file",
-     "-t " IMAGE_FLAGS, dn_classifier_predict, true},
-    {"classifier", "train", "DATA CFG [WEIGHTS]", "train, fine-tune or resume a classifier",
-     "-topk " TRAIN_FLAGS, dn_train_command, true},
-    {"classifier", "valid", "DATA CFG WEIGHTS", "accuracy on the valid list, from centre crops",
-     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
-    {"classifier", "valid10", "DATA CFG WEIGHTS", "the same from ten crops",
-     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
-    {"classifier", "validmulti", "DATA CFG WEIGHTS", "the same from four sizes and their mirror images",
-     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
-    {"classifier", "validfull", "DATA CFG WEIGHTS", "the same from whole images",
-     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
-    {"classifier", "validcrop", "DATA CFG WEIGHTS", "the same from stretched images",
-     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
-    {"classifier", "test", "DATA CFG WEIGHTS", "print all outputs for the test list",
-     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
-    {"classifier", "csv", "DATA CFG WEIGHTS", "print its best classes by number",
-     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
-    {"classifier", "label", "DATA CFG WEIGHTS", "print its best class by name",
-     "-t " DN_MODEL_FLAGS, dn_classifier_list, true},
-    {"speed", NULL, "CFG [PASSES]", "time forward passes, in all and layer by layer",
-     DN_MODEL_FLAGS, dn_speed_command, false},
-    {"ops", NULL, "CFG", "count the operations of a pass",
-     DN_MODEL_FLAGS, dn_ops_command, false},
-    {"export", NULL, "CFG WEIGHTS OUT", "write the model as ONNX",
-     "-names -no_decode -size -dialect", NULL, false},
-    {"partial", NULL, "CFG WEIGHTS OUT N", "keep the first N layers, as a backbone",
-     TOOL_FLAGS, dn_partial_command, false},
-    {"average", NULL, "CFG OUT WEIGHTS ...", "average checkpoints",
-     TOOL_FLAGS, dn_average_command, false},
-    {"rgbgr", NULL, "CFG WEIGHTS OUT", "exchange the red and blue inputs",
-     TOOL_FLAGS, dn_rgbgr_command, false},
-    {"rescale", NULL, "CFG WEIGHTS OUT", "move a model from inputs of -1..1 to inputs of 0..1",
-     TOOL_FLAGS, dn_rescale_command, false},
-    {"reset", NULL, "CFG WEIGHTS OUT", "fold batch normalisation into the weights, for the same cfg",
-     TOOL_FLAGS, dn_reset_command, false},
-    {"denormalize", NULL, "CFG WEIGHTS OUT", "fold it, for the cfg without batch_normalize",
-     TOOL_FLAGS, dn_denormalize_command, false},
-    {"normalize", NULL, "CFG WEIGHTS OUT", "add it, for the cfg with batch_normalize everywhere",
-     TOOL_FLAGS, dn_normalize_command, false},
-    {"statistics", NULL, "CFG WEIGHTS", "describe each connected layer that has batch normalisation",
-     TOOL_FLAGS, dn_statistics_command, false},
-    {"print", NULL, "CFG WEIGHTS N", "print the weights of layer N, a filter a line",
-     TOOL_FLAGS, dn_print_command, false},
-    {"oneoff", NULL, "CFG WEIGHTS OUT", "start a detector's classes from a classifier's",
-     TOOL_FLAGS, dn_oneoff_command, false},
-    {"oneoff2", NULL, "CFG WEIGHTS OUT N", "load the file, and again into the layers from N on",
-     TOOL_FLAGS, dn_oneoff2_command, false},
-};
-// clang-format on
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
@@ -100,10 +17,10 @@ static int print_usage(const dn_command *command, FILE *out)
 static void print_commands(FILE *out)
 {
     fputs("usage: darknet <function> [arguments] [flags]\n\n", out);
-    for (int i = 0; i < DN_COUNT(COMMANDS); i++) {
+    for (int i = 0; i < dn_command_count; i++) {
         fputs("  ", out);
-        const int width = print_usage(&COMMANDS[i], out);
-        fprintf(out, "%*s %s\n", dn_max(0, 44 - width), "", COMMANDS[i].summary);
+        const int width = print_usage(&dn_commands[i], out);
+        fprintf(out, "%*s %s\n", dn_max(0, 44 - width), "", dn_commands[i].summary);
     }
     fputs("\n'darknet <function> --help' lists a function's flags; 'darknet --version' prints the "
           "version.\n",
@@ -138,11 +55,19 @@ static bool has_word(int argc, char **argv, const char *spellings)
 
 static const dn_command *find_command(const char *name, const char *subcommand)
 {
-    for (int i = 0; i < DN_COUNT(COMMANDS); i++)
-        if (strcmp(name, COMMANDS[i].name) == 0 &&
-            (!COMMANDS[i].subcommand || strcmp(subcommand, COMMANDS[i].subcommand) == 0))
-            return &COMMANDS[i];
+    for (int i = 0; i < dn_command_count; i++)
+        if (strcmp(name, dn_commands[i].name) == 0 &&
+            (!dn_commands[i].subcommand || strcmp(subcommand, dn_commands[i].subcommand) == 0))
+            return &dn_commands[i];
     return NULL;
+}
+
+static bool is_private(const char *name, const char *subcommand)
+{
+    return dn_word_in(subcommand, dn_word_in(name, "classifier") ? "threat gun try"
+                                  : dn_word_in(name, "rnn")      ? "generatetactic validtactic"
+                                  : dn_word_in(name, "lsd")      ? "trainprog"
+                                                                 : "");
 }
 
 static dn_status run(const dn_arguments *args, dn_error *err)
@@ -160,8 +85,37 @@ static int exit_status(dn_status status, const dn_error *err)
     return status == DN_ERROR_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
 }
 
-int dn_cli_main(int argc, char **argv, const dn_codec *codec,
-                int (*hand_over)(int argc, char **argv))
+/* A fault in the .data file is left for the command to report. */
+static bool reads_database(const dn_arguments *args)
+{
+    static const char *const KEYS[] = {"train", "valid", "test"};
+    dn_cfg data;
+    dn_error ignored;
+    char path[PATH_MAX];
+    bool found = false;
+    if (dn_cfg_read(&data, args->words[0], NULL, DN_ERROR_DATA, &ignored) == DN_OK)
+        for (int i = 0; i < DN_COUNT(KEYS); i++)
+            found |= dn_key_path(data.sections, KEYS[i], path, &ignored) == DN_OK &&
+                     dn_is_database(path);
+    dn_cfg_free(&data);
+    return found;
+}
+
+static int dispatch(const dn_arguments *args)
+{
+    const dn_command *command = args->command;
+    const dn_codec *codec = args->codec;
+    if (args->host->crew.rank > 0 && command->reads != DN_LISTS)
+        return 0;
+    if (!command->run || (!codec && command->reads) ||
+        (command->reads == DN_LISTS && !codec->list_records &&
+         strcmp(command->name, "classifier") == 0 && reads_database(args)))
+        return args->host->hand_over(args);
+    dn_error err;
+    return exit_status(run(args, &err), &err);
+}
+
+int dn_cli_main(int argc, char **argv, const dn_cli_host *host)
 {
     const int name = next_word(argc, argv, 0), sub = next_word(argc, argv, name);
     const bool help =
@@ -176,6 +130,13 @@ int dn_cli_main(int argc, char **argv, const dn_codec *codec,
         command ? print_help(command) : print_commands(stdout);
         return 0;
     }
+    if (!command && sub < argc && is_private(argv[name], argv[sub])) {
+        fprintf(
+            stderr,
+            "darknet: %s %s is not provided: it only served a private model of Darknet's author\n",
+            argv[name], argv[sub]);
+        return EXIT_USAGE;
+    }
     if (!command) {
         if (name < argc)
             fprintf(stderr, "Not an option: %s %s\n", argv[name], sub < argc ? argv[sub] : "");
@@ -189,13 +150,10 @@ int dn_cli_main(int argc, char **argv, const dn_codec *codec,
         if (i != name && (i != sub || !command->subcommand))
             words[count++] = argv[i];
     dn_error err;
-    dn_arguments args = {.command = command, .codec = codec};
+    dn_arguments args = {command, host, .codec = host->codec, .argc = argc, argv};
     const dn_status parsing = words ? dn_parse_arguments(count, words, &args, &err)
                                     : dn_fail_memory(&err, "the arguments");
-    const bool native = command->run && (codec || !command->reads_images);
-    const int status = parsing != DN_OK ? exit_status(parsing, &err)
-                       : native         ? exit_status(run(&args, &err), &err)
-                                        : hand_over(argc, argv);
+    const int status = parsing != DN_OK ? exit_status(parsing, &err) : dispatch(&args);
     free(words);
     return status;
 }

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "class_names.h" /* the build makes it from cfg/ */
 #include "cli/cli.h"
-#include "coco_names.h" /* the build makes it from cfg/coco.names */
 #include "formats/names.h"
 
 typedef struct {

@@ -8,14 +8,14 @@
 
 /* Becomes `python -m pydarknet ...`, with the Python beside this program or else the one on PATH.
  */
-static int hand_over_to_python(int argc, char **argv)
+static int hand_over_to_python(const dn_arguments *args)
 {
-    char **line = calloc((size_t)argc + 3, sizeof *line);
+    char **line = calloc((size_t)args->argc + 3, sizeof *line);
     if (!line)
         return EXIT_FAILURE;
     line[1] = "-m";
     line[2] = "pydarknet";
-    memcpy(line + 3, argv + 1, sizeof *line * (size_t)(argc - 1));
+    memcpy(line + 3, args->argv + 1, sizeof *line * (size_t)(args->argc - 1));
 
     char beside[PATH_MAX + 16] = "";
     char *slash = readlink("/proc/self/exe", beside, PATH_MAX) > 0 ? strrchr(beside, '/') : NULL;
@@ -31,6 +31,13 @@ static int hand_over_to_python(int argc, char **argv)
     return EXIT_FAILURE;
 }
 
+/* Under mpirun, only Python can reach the other processes, so it gets all work on images. */
+static bool is_one_of_many(void)
+{
+    const char *size = getenv("PMI_SIZE") ? getenv("PMI_SIZE") : getenv("OMPI_COMM_WORLD_SIZE");
+    return size && atoi(size) > 1;
+}
+
 int main(int argc, char **argv)
 {
 #ifdef M_MMAP_THRESHOLD /* each image reuses the last one's memory, in place of new, zeroed pages \
@@ -38,5 +45,7 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
 #endif
-    return dn_cli_main(argc, argv, dn_native_codec(), hand_over_to_python);
+    return dn_cli_main(argc, argv,
+                       &(dn_cli_host){is_one_of_many() ? NULL : dn_native_codec(),
+                                      .hand_over = hand_over_to_python});
 }

@@ -101,7 +101,7 @@ static dn_status measure_recall(dn_bench *b, dn_error *err)
     const dn_detect_options options = {0.001f, 0.4f, 0.5f, .objects_only = true, .unclipped = true};
     dn_set_detections result;
     const dn_status status = dn_detect_set(b->net, &b->set, b->args->codec, options, &result, err);
-    if (status == DN_OK)
+    if (status == DN_OK && b->set.crew.rank == 0)
         print_recalls(&b->set, result.found);
     dn_set_detections_free(&result);
     return status;

@@ -16,10 +16,40 @@ static dn_status parse_size(const char *text, dn_options *options, dn_error *err
                         DN_MAX_SIDE, &options->height, err);
 }
 
+/* Old scripts say -i 0 or -gpus 0 wherever they run, and the original's CPU build ignores that. */
+static bool uses_cpu_instead(int gpu)
+{
+    if (gpu > 0 || dn_cuda_device_count())
+        return false;
+    fputs("darknet: there is no GPU, so this runs on the CPU\n", stderr);
+    return true;
+}
+
+dn_status dn_parse_gpus(const char *text, int gpus[DN_MAX_THREADS], int *count, dn_error *err)
+{
+    for (*count = 0; text && *count < DN_MAX_THREADS;
+         text = strchr(text, ',') ? strchr(text, ',') + 1 : NULL) {
+        char number[16];
+        snprintf(number, sizeof number, "%.*s", (int)strcspn(text, ","), text);
+        DN_TRY(dn_parse_int("each of -gpus", number, 0, DN_MAX_THREADS, &gpus[(*count)++], err));
+    }
+    if (*count == 1 && uses_cpu_instead(*gpus))
+        *count = 0;
+    return DN_OK;
+}
+
 dn_status dn_options_from_flags(const dn_arguments *args, dn_options *options, dn_error *err)
 {
     *options = (dn_options){.letterbox = dn_flag(args, "-letter_box"),
-                            .no_letterbox = dn_flag(args, "-no_letter_box")};
+                            .no_letterbox = dn_flag(args, "-no_letter_box"),
+                            .threads = args->host->threads,
+                            .device = args->host->device};
+    int gpu = 0;
+    DN_TRY(dn_parse_int("-i", dn_flag(args, "-i"), INT32_MIN, DN_MAX_THREADS, &gpu, err));
+    if (gpu < 0 || dn_flag(args, "-nogpu"))
+        options->device = DN_DEVICE_CPU;
+    else if (dn_flag(args, "-i") && !uses_cpu_instead(gpu))
+        options->device = DN_DEVICE_CUDA(gpu);
     if (options->letterbox && options->no_letterbox)
         return dn_fail(err, DN_ERROR_ARGUMENT, "give only one of -letter_box and -no_letter_box");
     const char *dialect = dn_flag(args, "-dialect"), *size = dn_flag(args, "-size");
@@ -56,6 +86,8 @@ dn_status dn_open_model(const dn_arguments *args, const char *cfg, const char *w
     DN_TRY(dn_options_from_flags(args, &options, err));
     DN_TRY(weights ? dn_network_load(cfg, weights, &options, net, err)
                    : dn_network_create(cfg, 0, &options, net, err));
+    if (args->host->crew.rank > 0)
+        return dn_network_prepare(*net, err);
     char *table = dn_network_summary(*net);
     fputs(table ? table : "", stderr);
     free(table);
@@ -99,7 +131,8 @@ static dn_status open_bench(dn_bench *b, const char *key, bool labelled, dn_erro
         return dn_fail(err, DN_ERROR_ARGUMENT, "%s is not a %s", words[1], b->args->command->name);
     if (!dn_key_find(b->data.sections, "map")) /* mapped classes are fewer than the network's */
         DN_TRY(dn_names_load_data(words[0], info->classes, !info->is_detector, &b->names, err));
-    const dn_dataset_options options = {.listener = dn_console};
+    const dn_dataset_options options = {
+        .databases = b->args->codec, .listener = dn_console, .crew = b->args->host->crew};
     if (labelled)
         return dn_dataset_for(info, &b->data, key, options, &b->set, err);
     DN_TRY(dn_key_path(b->data.sections, key, list, err));

@@ -14,7 +14,7 @@ enum { VOC, COCO, IMAGENET, BDD, KITTI };
 typedef struct {
     const dn_bench *bench;
     const dn_set_detections *result;
-    int format;
+    int format, first_pixel;
 } results;
 
 static const char *file_name(const char *path)
@@ -43,8 +43,7 @@ static void print_detection(const results *r, int image, int index, FILE *out)
     float b[4];
     for (int k = 0; k < 4; k++) {
         const float size = (float)r->result->sizes[image][k % 2];
-        b[k] = fminf(found->boxes[index][k] * size + (r->format == VOC),
-                     size); /* VOC counts pixels from 1 */
+        b[k] = fminf(found->boxes[index][k] * size + (float)r->first_pixel, size);
     }
     switch (r->format) {
     case VOC:
@@ -128,6 +127,10 @@ static dn_status write_results(dn_bench *b, dn_error *err)
     const char *folder = dn_key_text(keys, "results", "results"), *out = dn_flag(b->args, "-out");
     dn_detect_options options = {
         0.005f, 0.45f, 0.5f, .mirrored_too = strcmp(b->args->command->subcommand, "valid2") == 0};
+    const int first_pixel =
+        dn_key_int(keys, "first_pixel", format == VOC, 0, 1); /* VOC counts from 1 */
+    DN_TRY(dn_parse_float("-thresh", dn_flag(b->args, "-thresh"), &options.threshold, err));
+    DN_TRY(dn_parse_float("-nms", dn_flag(b->args, "-nms"), &options.nms, err));
     DN_TRY(dn_cfg_status(&b->data, err));
     DN_TRY(dn_key_map(keys, b->net->info.classes, &options.map, &options.map_count, err));
     DN_TRY(dn_make_folder(folder, err));
@@ -135,9 +138,9 @@ static dn_status write_results(dn_bench *b, dn_error *err)
     const double start = dn_seconds();
     dn_set_detections result;
     dn_status status = dn_detect_set(b->net, &b->set, b->args->codec, options, &result, err);
-    if (status == DN_OK)
-        status =
-            write_files(&(results){b, &result, format}, folder, out ? out : STEMS[format], err);
+    if (status == DN_OK && b->set.crew.rank == 0)
+        status = write_files(&(results){b, &result, format, first_pixel}, folder,
+                             out ? out : STEMS[format], err);
     if (status == DN_OK)
         fprintf(stderr, "%d\nTotal Detection Time: %f Seconds\n", b->set.count,
                 dn_seconds() - start);

@@ -50,14 +50,22 @@ static void print_step(const dn_trainer *t)
     fflush(stdout);
 }
 
-static dn_status train(dn_trainer *t, dn_error *err)
+/* All workers stop after the same iteration, whichever of them got the signal. */
+static bool is_interrupted(const dn_crew *crew)
+{
+    float votes = (float)interrupted;
+    dn_crew_sum(crew, &votes, 1);
+    return votes > 0;
+}
+
+static dn_status train(dn_trainer *t, const dn_crew *crew, dn_error *err)
 {
     char *table = dn_network_summary(t->net);
-    fputs(table ? table : "", stderr);
+    fputs(table && crew->rank == 0 ? table : "", stderr);
     free(table);
     printf("%s\nLearning Rate: %g, Momentum: %g, Decay: %g\n", strrchr(t->stem, '/') + 1,
-           t->recipe.schedule.rate, t->solver.momentum, t->solver.decay);
-    while (t->iteration < t->last_iteration && !interrupted) {
+           t->recipe.schedule.rate, t->solver.usual.momentum, t->solver.usual.decay);
+    while (t->iteration < t->last_iteration && !is_interrupted(crew)) {
         const dn_shape size =
             dn_training_size(&t->recipe, t->net, t->iteration + 1, t->options.seed);
         if (!dn_same_shape(size, t->twin->info.input))
@@ -86,8 +94,9 @@ dn_status dn_train_command(const dn_arguments *args, dn_error *err)
         .weights = dn_word(args, 2),
         .resumption = dn_flag(args, "-clear") ? DN_START_OVER : DN_RESUME_WEIGHTS,
         .validate_epochs = dn_flag(args, "-map") || dn_flag(args, "-topk") ? 4 : 0,
+        .crew = args->host->crew,
         .codec = args->codec,
-        .listener = dn_console,
+        .listener = args->host->crew.rank ? (dn_listener){0} : dn_console,
         .on_loss = print_head_line};
     int seed = 0;
     DN_TRY(dn_options_from_flags(args, &options.network, err));
@@ -97,8 +106,22 @@ dn_status dn_train_command(const dn_arguments *args, dn_error *err)
     DN_TRY(
         dn_parse_float("-mAP_epochs", dn_flag(args, "-mAP_epochs"), &options.validate_epochs, err));
     options.seed = (uint64_t)seed;
+    int gpus[DN_MAX_THREADS];
+    DN_TRY(dn_parse_gpus(dn_flag(args, "-gpus"), gpus, &options.gpu_count, err));
+    options.gpus = gpus;
+    if (options.gpu_count == 1)
+        options.network.device = DN_DEVICE_CUDA(*gpus);
+    char settings[64];
+    if (dn_flag(args, "-solver")) {
+        snprintf(settings, sizeof settings, "solver=%s", dn_flag(args, "-solver"));
+        options.settings = settings;
+    }
     dn_trainer *trainer;
-    DN_TRY(dn_trainer_create(args->words[1], &options, &trainer, err));
+    if (dn_crew_agree(&options.crew, dn_trainer_create(args->words[1], &options, &trainer, err),
+                      err) != DN_OK) {
+        dn_trainer_free(trainer);
+        return err->status;
+    }
 
     /* The first Ctrl-C saves after the iteration; a second one ends the process at once. */
     const struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
@@ -106,9 +129,10 @@ dn_status dn_train_command(const dn_arguments *args, dn_error *err)
     interrupted = 0;
     sigaction(SIGINT, &once, &before[0]);
     sigaction(SIGTERM, &once, &before[1]);
-    const dn_status status = train(trainer, err);
+    const dn_status status = train(trainer, &options.crew, err);
     sigaction(SIGINT, &before[0], NULL);
     sigaction(SIGTERM, &before[1], NULL);
+    dn_crew_sum(&options.crew, &(float){0}, 1); /* none ends the job while the first still saves */
     dn_trainer_free(trainer);
     return status;
 }

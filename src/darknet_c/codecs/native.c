@@ -32,7 +32,7 @@ static dn_status decode(const void *bytes, size_t size, dn_image *image, dn_erro
 
 const dn_codec *dn_native_codec(void)
 {
-    static const dn_codec codec = {decode, dn_encode_jpeg};
+    static const dn_codec codec = {.decode = decode, .encode_jpeg = dn_encode_jpeg};
     return &codec;
 }
 

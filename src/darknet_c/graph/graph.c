@@ -272,6 +272,21 @@ dn_value dn_gather_values(dn_graph *graph, dn_value x, dn_gather gather)
                1);
 }
 
+static void free_custom(dn_custom custom)
+{
+    if (custom.definition->free)
+        custom.definition->free(custom.state);
+}
+
+dn_value dn_run_custom(dn_graph *graph, dn_value x, dn_custom custom, dn_shape shape)
+{
+    const dn_value y =
+        add(graph, (dn_node){.op = DN_OP_CUSTOM, .shape = shape, .custom = custom}, &x, 1);
+    if (failed(graph))
+        free_custom(custom);
+    return y;
+}
+
 static int same_index(const dn_gather *gather, int index)
 {
     return index < dn_shape_size(gather->input) ? index : -1;
@@ -289,7 +304,29 @@ dn_value dn_flatten(dn_graph *graph, dn_value x)
     return dn_reshape(graph, x, (dn_shape){(int)dn_shape_size(x->shape), 1, 1});
 }
 
+void dn_graph_free(dn_graph *graph)
+{
+    for (int id = 0; id < graph->node_count; id++)
+        if (graph->nodes[id]->op == DN_OP_CUSTOM)
+            free_custom(graph->nodes[id]->custom);
+    for (int i = 0; i < graph->parameter_count; i++)
+        dn_buffer_release(graph->parameters[i]->buffer);
+    dn_pool_free(&graph->pool);
+}
+
 /* ---- Reading ---- */
+
+void dn_find_origins(const dn_gather *gather, dn_origin *origins)
+{
+    const dn_shape out = gather->output;
+    const dn_tensor order = {NULL, out.c, out.h, out.w, out.c};
+    const int area = gather->input.h * gather->input.w;
+    for (int flat = 0; flat < dn_shape_size(out); flat++) {
+        const int source = gather->source(gather, flat);
+        origins[dn_planar_offset(&order, flat)] =
+            source < 0 ? (dn_origin){-1, 0} : (dn_origin){source % area, source / area};
+    }
+}
 
 int dn_filter_size(const dn_node *node)
 {
@@ -303,7 +340,8 @@ const float *dn_filter_weights(const dn_node *node, int filter, float *spare)
     const int size = dn_filter_size(node), taps = conv->y.size * conv->x.size;
     const float *own = conv->weights->data + (size_t)filter * size;
     if (conv->transposed) {
-        const float *last_tap = conv->weights->data + dn_weight_index(node, filter, 0, 0);
+        const float *last_tap =
+            conv->weights->data + dn_weight_index(dn_order_of(node), filter, 0, 0);
         const size_t channel_step = (size_t)(conv->filters / conv->groups) * taps;
         for (int c = 0; c < size / taps; c++)
             for (int t = 0; t < taps; t++)

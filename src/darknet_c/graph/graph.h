@@ -35,6 +35,7 @@ typedef enum {
     DN_OP_SOFTMAX,
     DN_OP_RESAMPLE,
     DN_OP_GATHER,
+    DN_OP_CUSTOM, /* a user's code, which runs on the host whatever the backend */
     /* Only in training. */
     DN_OP_DROPOUT,
     DN_OP_BATCH_STATISTICS, /* what a tape makes of DN_OP_BATCHNORM */
@@ -76,6 +77,12 @@ typedef struct dn_gather {
     int stride;
 } dn_gather;
 
+typedef struct {
+    const dn_layer_definition *definition;
+    void *state;
+    const dn_parameter *weights; /* may be NULL */
+} dn_custom;
+
 typedef const struct dn_node *dn_value;
 
 typedef struct dn_node {
@@ -110,6 +117,7 @@ typedef struct dn_node {
             bool wanders, flips; /* in training it is a crop at a random place, perhaps mirrored */
         } resample;
         dn_gather gather;
+        dn_custom custom;
         float probability; /* of DN_OP_DROPOUT zeroing a value */
     };
 } dn_node;
@@ -171,9 +179,14 @@ dn_value dn_random_crop(dn_graph *graph, dn_value x, int h, int w, bool flips);
 dn_value dn_dropout(dn_graph *graph, dn_value x, float probability);
 dn_value dn_gather_values(dn_graph *graph, dn_value x, dn_gather gather);
 
+/* The graph takes over the state, even if this fails. */
+dn_value dn_run_custom(dn_graph *graph, dn_value x, dn_custom custom, dn_shape shape);
+
 /* Keeps Darknet's flat order, and pads with zeros if the new shape is larger. */
 dn_value dn_reshape(dn_graph *graph, dn_value x, dn_shape shape);
 dn_value dn_flatten(dn_graph *graph, dn_value x);
+
+void dn_graph_free(dn_graph *graph);
 
 /* ---- Reading ---- */
 
@@ -182,17 +195,36 @@ dn_value dn_flatten(dn_graph *graph, dn_value x);
 const float *dn_filter_weights(const dn_node *node, int filter, float *spare);
 int dn_filter_size(const dn_node *node);
 
-/* Where a weight lies in the convolution's parameter; `channel` counts within the group. */
-static inline size_t dn_weight_index(const dn_node *node, int filter, int channel, int tap)
+/* How a convolution's weights lie in its parameter. */
+typedef struct {
+    int depth, width; /* the channels and the filters of a group */
+    int taps;
+    bool transposed;
+} dn_weight_order;
+
+static inline dn_weight_order dn_order_of(const dn_node *node)
 {
     const dn_convolution *conv = &node->convolution;
-    const size_t taps = (size_t)conv->y.size * conv->x.size;
-    const size_t depth = node->inputs[0]->shape.c / conv->groups,
-                 width = conv->filters / conv->groups;
-    if (!conv->transposed)
-        return (filter * depth + channel) * taps + tap;
-    return ((filter / width * depth + channel) * width + filter % width) * taps + taps - 1 - tap;
+    return (dn_weight_order){node->inputs[0]->shape.c / conv->groups, conv->filters / conv->groups,
+                             conv->y.size * conv->x.size, conv->transposed};
 }
+
+/* `channel` counts within the group. */
+DN_EVERYWHERE size_t dn_weight_index(dn_weight_order o, int filter, int channel, int tap)
+{
+    if (!o.transposed)
+        return ((size_t)filter * o.depth + channel) * o.taps + tap;
+    return (((size_t)(filter / o.width) * o.depth + channel) * o.width + filter % o.width) *
+               o.taps +
+           o.taps - 1 - tap;
+}
+
+/* Where each value of a gather's output, in channels-last order, comes from. */
+typedef struct {
+    int pixel, channel; /* a pixel of -1 gives zero */
+} dn_origin;
+
+void dn_find_origins(const dn_gather *gather, dn_origin *origins);
 
 /* Whether it is the maximum of each 2 x 2 block of an image with even sides. */
 bool dn_is_halving(const dn_node *node);

@@ -24,7 +24,9 @@ typedef struct {
     bool flipped;          /* every file holds it transposed */
     float *data;           /* replaced as a whole, never written while in use */
     dn_buffer *buffer;
-    float *gradient; /* that backward passes add to; NULL outside training */
+    /* In training, and in the backend's memory: */
+    float *learnt;   /* the present values; `data` is a copy of them if that is not the host's */
+    float *gradient; /* that backward passes add to */
 } dn_parameter;
 
 /* y = scale * (x - mean) / sqrt(variance + epsilon) + bias. Without `bias` the shift is zero. */

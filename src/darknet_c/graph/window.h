@@ -12,18 +12,18 @@ typedef struct {
     int first, end;
 } dn_range;
 
-static inline int dn_window_start(dn_window window, int output)
+DN_EVERYWHERE int dn_window_start(dn_window window, int output)
 {
     return output * window.stride - window.pad;
 }
 
-static inline int dn_window_reach(dn_window window)
+DN_EVERYWHERE int dn_window_reach(dn_window window)
 {
     return (window.size - 1) * window.dilation + 1;
 }
 
 /* The taps of `output` that fall inside an input of this length. */
-static inline dn_range dn_window_taps(dn_window window, int output, int length)
+DN_EVERYWHERE dn_range dn_window_taps(dn_window window, int output, int length)
 {
     const int start = dn_window_start(window, output);
     if (window.dilation == 1) /* the usual case, without divisions */
@@ -41,7 +41,7 @@ typedef struct {
 } dn_sampling;
 
 /* The input that `output` copies, or -1 for zero. */
-static inline int dn_sampling_source(dn_sampling sampling, int output, int length)
+DN_EVERYWHERE int dn_sampling_source(dn_sampling sampling, int output, int length)
 {
     const int64_t position = (int64_t)output * sampling.step + sampling.offset;
     if (position < 0 || position >= (int64_t)length * sampling.repeat)

@@ -42,6 +42,7 @@ typedef enum {
     DN_ERROR_MEMORY,
     DN_ERROR_DEVICE,
     DN_ERROR_DIVERGED, /* a training */
+    DN_ERROR_LAYER,    /* a custom layer failed; os_error is that layer's to use */
 } dn_status;
 
 typedef struct {
@@ -95,12 +96,24 @@ void dn_image_free(dn_image *image);
 /* Makes an interleaved 8-bit BGR copy of an image of 1 to 4 channels. */
 dn_status dn_image_to_bgr(const dn_image *source, dn_image *copy, dn_error *err);
 
+/* How an image of another shape is brought to the network's. */
+typedef enum { DN_FIT_STRETCH, DN_FIT_LETTERBOX, DN_FIT_CROP } dn_fit;
+
+/* Writes the floats that a network with this input would get, as [c][h][w]. */
+dn_status dn_image_to_input(const dn_image *image, dn_shape input, dn_fit fit, float *planar,
+                            dn_error *err);
+
 /* The core reads no image format itself; programs hand it a codec. */
 typedef struct {
     /* Gives an upright image that the caller frees. */
     dn_status (*decode)(const void *bytes, size_t size, dn_image *image, dn_error *err);
     /* Gives a JPEG, from malloc, of an image made by dn_image_to_bgr. */
     dn_status (*encode_jpeg)(const dn_image *image, void **bytes, size_t *size, dn_error *err);
+    /* Databases of images; may be NULL. The first gives each record's class, from malloc. */
+    dn_status (*list_records)(const char *path, int classes, int32_t **class_ids, int *count,
+                              dn_error *err);
+    dn_status (*read_record)(const char *path, int index, dn_image *image, dn_error *err);
+    void (*close_records)(const char *path); /* once for each list that succeeded */
 } dn_codec;
 
 /* JPEG, PNG, BMP and PNM. NULL in a library built without libjpeg and libpng. */
@@ -123,11 +136,16 @@ typedef struct dn_network dn_network;
 
 typedef enum { DN_DIALECT_AUTO, DN_DIALECT_ORIGINAL, DN_DIALECT_ALEXEYAB } dn_dialect;
 
-/* How an image of another shape is brought to the network's. */
-typedef enum { DN_FIT_STRETCH, DN_FIT_LETTERBOX, DN_FIT_CROP } dn_fit;
-
 /* Fast is whichever reduced precision gains most on the device, and float32 if none does. */
 typedef enum { DN_PRECISION_FP32, DN_PRECISION_FAST } dn_precision;
+
+/* Automatic is the first GPU if the build and the machine have one, and else the CPU. */
+#define DN_DEVICE_AUTO 0
+#define DN_DEVICE_CPU (-1)
+#define DN_DEVICE_CUDA(index) ((index) + 1)
+
+/* The GPUs that this build can use. */
+int dn_cuda_device_count(void);
 
 /* All zero gives the defaults. */
 typedef struct {
@@ -139,6 +157,7 @@ typedef struct {
     const char *cfg_text;  /* if set, the cfg path only names it in messages */
     const char *tree_text; /* likewise for the file that tree= names */
     dn_precision precision;
+    int device;
 } dn_options;
 
 /* Loads a trained network. The weights must fit the cfg exactly. `options` may be NULL. */
@@ -171,6 +190,7 @@ typedef struct {
     dn_dialect dialect, weights_order;
     dn_fit fit;
     dn_precision precision;
+    int device; /* never automatic */
     int threads;
     int64_t parameter_count;
     int64_t operations; /* multiplications and additions of a pass, as Darknet counts them */
@@ -245,6 +265,9 @@ typedef struct {
     dn_state *state;
     int threads;           /* fewer than the network's, for this call; 0 for all */
     double *layer_seconds; /* if set, each layer's time is added to its entry */
+    /* If set, the data and the outputs are in the network's GPU, and these are the floats between
+     * the data's images, channels, rows and columns. CUDA's default stream is waited for. */
+    const int64_t *device_steps;
 } dn_forward_request;
 
 dn_status dn_network_forward(dn_network *net, const dn_forward_request *request,
@@ -281,6 +304,11 @@ typedef struct {
 
 dn_status dn_network_detect(dn_network *net, const dn_image *image,
                             const dn_detect_options *options, dn_detections *found, dn_error *err);
+
+/* Fills `count` results from one pass, which is how a GPU works best. */
+dn_status dn_network_detect_batch(dn_network *net, const dn_image *images, int count,
+                                  const dn_detect_options *options, dn_detections *found,
+                                  dn_error *err);
 void dn_detections_free(dn_detections *found);
 
 typedef struct {
@@ -295,6 +323,47 @@ dn_status dn_network_classify(dn_network *net, const dn_image *image, dn_state *
 /* Draws on an image of 3 or 4 channels. `names` may be NULL. */
 void dn_draw_detections(const dn_image *canvas, const dn_detections *found, const dn_names *names,
                         int classes);
+
+/* ---- Layers of your own. They run on the host, and on several threads at once. ---- */
+
+typedef struct {
+    const char *key, *value;
+} dn_layer_key;
+
+typedef struct {
+    const dn_layer_key *keys; /* of its section */
+    int key_count;
+    dn_shape input;
+    /* For setup to fill in: */
+    dn_shape output;       /* starts as the input's */
+    int weight_dims[4];    /* up to the first 0; none for a layer that learns nothing */
+    float initial, spread; /* untrained weights are random within initial +- spread */
+    void *state;
+} dn_layer_setup;
+
+/* Each tensor holds `batch` images, one after another. */
+typedef struct {
+    int batch;
+    dn_tensor input, output;
+    const float *weights;
+    /* In a backward step, which adds to the last two: */
+    dn_tensor output_gradient, input_gradient;
+    float *weight_gradient;
+    dn_buffer *owners[8]; /* all that memory lies in these; some are NULL */
+} dn_layer_call;
+
+/* A function that fails writes a message into the error, and gives false. */
+typedef struct {
+    const char *name;
+    void *context;
+    bool (*setup)(void *context, dn_layer_setup *setup, dn_error *err);
+    bool (*forward)(void *state, const dn_layer_call *call, dn_error *err);
+    bool (*backward)(void *state, const dn_layer_call *call, dn_error *err); /* may be NULL */
+    void (*free)(void *state);                                               /* may be NULL */
+} dn_layer_definition;
+
+/* Makes [name] a section of every cfg that is loaded from now on. The definition is copied. */
+dn_status dn_register_layer(const dn_layer_definition *definition, dn_error *err);
 
 #pragma GCC visibility pop
 

@@ -3,6 +3,7 @@
  * Two source rows are blended first, in long loops that the compiler vectorises. The result is then
  * sampled a pixel at a time, with the colour channels as the lanes of a small vector.
  */
+#include "graph/formulas.h"
 #include "kernels/isa.h"
 
 typedef float quad __attribute__((vector_size(16), aligned(4)));
@@ -58,22 +59,11 @@ DN_INLINE int sample_colour(const bool bgr, const dn_resize_row r, int channels)
     return r.width - 1;
 }
 
-/* Converts between grey and colour, and drops or adds alpha. */
 static void sample_converted(const dn_resize_row *r, int x)
 {
-    const int channels = r->image->channels;
-    const quad in = sample_pixel(r, channels, x);
-    const bool colour = channels >= 3;
-    const float red = in[colour && r->image->bgr ? 2 : 0], green = in[colour ? 1 : 0];
-    const float blue = in[colour && !r->image->bgr ? 2 : 0];
-    const float alpha = channels % 2 ? 1 : in[channels - 1];
-    float *out = r->output + x * r->channels;
-    if (r->channels >= 3)
-        memcpy(out, (float[]){red, green, blue}, 3 * sizeof *out);
-    else
-        out[0] = colour ? 0.299f * red + 0.587f * green + 0.114f * blue : red;
-    if (r->channels % 2 == 0)
-        out[r->channels - 1] = alpha;
+    const quad in = sample_pixel(r, r->image->channels, x);
+    dn_convert_pixel((float[]){in[0], in[1], in[2], in[3]}, r->image->channels, r->image->bgr,
+                     r->output + x * r->channels, r->channels);
 }
 
 static void sample_many_channels(const dn_resize_row *r, int x)

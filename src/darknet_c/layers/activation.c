@@ -60,7 +60,12 @@ dn_value dn_activate(dn_builder *b, dn_value x, const char *fallback)
 
 static dn_value build_activation(dn_builder *b)
 {
-    return dn_activate(b, b->x, "linear");
+    if (!dn_key_find(b->section, "slope"))
+        return dn_activate(b, b->x, "linear");
+    const float slope = dn_key_float(b->section, "slope", 0);
+    if (slope < 0 || slope > 1 || !dn_word_in(dn_key_text(b->section, "activation", ""), "leaky"))
+        return dn_reject(b, "slope", "slope must be from 0 to 1, with activation=leaky");
+    return dn_unary(b->graph, b->x, (dn_function){DN_FN_LEAKY, slope, 0});
 }
 
 static dn_value build_logistic(dn_builder *b)

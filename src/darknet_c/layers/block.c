@@ -37,25 +37,36 @@ static void attach_bias(dn_block *block, const dn_parameter *bias)
     *(block->norm.scales ? &block->norm.bias : &block->convolution.bias) = bias;
 }
 
+dn_window dn_read_axis(dn_builder *b, char axis, dn_window both)
+{
+    char size[] = "size_?", stride[] = "stride_?", padding[] = "padding_?";
+    size[5] = stride[7] = padding[8] = axis;
+    return (dn_window){dn_key_extent(b, size, both.size, 1),
+                       dn_key_extent(b, stride, both.stride, 1),
+                       dn_key_extent(b, padding, both.pad, 0), both.dilation};
+}
+
 dn_block dn_read_block(dn_builder *b, int filters, int default_size)
 {
     const int size = dn_key_extent(b, "size", default_size, 1);
-    const int stride = dn_key_extent(b, "stride", 1, 1);
-    const int given_dilation = dn_key_extent(b, "dilation", 1, 1),
-              dilation = size > 1 ? given_dilation : 1;
     const int given_padding = dn_key_extent(b, "padding", 0, 0);
-    const int padding = dn_key_flag(b->section, "pad") ? size / 2 : given_padding;
+    const dn_window both = {size, dn_key_extent(b, "stride", 1, 1),
+                            dn_key_flag(b->section, "pad") ? size / 2 : given_padding,
+                            dn_key_extent(b, "dilation", 1, 1)};
     const bool xnor = dn_key_flag(b->section, "xnor"), binary = dn_key_flag(b->section, "binary");
     const int groups = dn_key_count(b, "groups", 1);
-    return (dn_block){.convolution = {.y = {size, dn_key_extent(b, "stride_y", stride, 1),
-                                            padding * dilation, dilation},
-                                      .x = {size, dn_key_extent(b, "stride_x", stride, 1),
-                                            padding * dilation, dilation},
-                                      .filters = filters,
-                                      .groups = xnor ? 1 : groups,
-                                      .binary = binary || xnor},
-                      .padding = padding,
+    dn_block block = {.convolution = {dn_read_axis(b, 'y', both), dn_read_axis(b, 'x', both),
+                                      filters, xnor ? 1 : groups, .binary = binary || xnor},
                       .xnor = xnor};
+    dn_window *axes[] = {&block.convolution.y, &block.convolution.x};
+    for (int i = 0; i < 2; i++) {
+        if (axes[i]->size == 1)
+            axes[i]->dilation = 1;
+        /* Darknet dilates the padding too; Caffe does not. */
+        axes[i]->pad *= dn_key_flag(b->section, "exact") ? 1 : axes[i]->dilation;
+    }
+    block.exact = dn_key_flag(b->section, "exact");
+    return block;
 }
 
 dn_block dn_declare_convolution(dn_builder *b, const char *prefix, dn_block block, int channels,
@@ -68,16 +79,17 @@ dn_block dn_declare_convolution(dn_builder *b, const char *prefix, dn_block bloc
                   conv->groups, channels, conv->filters);
         conv->groups = 1;
     }
-    const int depth = channels / conv->groups, size = conv->y.size;
+    const int depth = channels / conv->groups;
     const dn_parameter *bias = declare_vector(b, prefix, DN_ROLE_BIASES, conv->filters, 0);
     if (normalized)
         block.norm = dn_declare_batchnorm(b, prefix, conv->filters);
-    dn_parameter weights = {.dims = {conv->filters, depth, size, size},
-                            .spread = sqrtf(2.0f / ((float)depth * (float)(size * size))),
+    dn_parameter weights = {.dims = {conv->filters, depth, conv->y.size, conv->x.size},
+                            .spread =
+                                sqrtf(2.0f / ((float)depth * (float)(conv->y.size * conv->x.size))),
                             .flipped = dn_key_flag(b->section, "flipped")};
     if (conv->transposed) {
-        weights.dims[0] = depth;
-        weights.dims[1] = conv->filters;
+        weights.dims[0] = channels;
+        weights.dims[1] = conv->filters / conv->groups;
     }
     conv->weights = dn_declare(b, prefix, weights);
     attach_bias(&block, bias);
@@ -108,14 +120,21 @@ void dn_keep_block(dn_builder *b, const dn_block *block)
     b->layer->block = kept;
 }
 
+/* Darknet counts the outputs as if there were no dilation. */
+static int output_count(const dn_block *block, int length, dn_window w)
+{
+    return block->exact ? dn_window_count(length, 2 * w.pad, dn_window_reach(w), w.stride)
+                        : dn_window_count(length, 2 * w.pad / w.dilation, w.size, w.stride);
+}
+
 dn_value dn_apply_block(dn_builder *b, const dn_block *block, dn_value x)
 {
     dn_graph *g = b->graph;
     dn_convolution conv = block->convolution;
     if (conv.weights && conv.weights->is_matrix)
         x = dn_flatten(g, x);
-    const int h = dn_window_count(x->shape.h, 2 * block->padding, conv.y.size, conv.y.stride);
-    const int w = dn_window_count(x->shape.w, 2 * block->padding, conv.x.size, conv.x.stride);
+    const int h = output_count(block, x->shape.h, conv.y),
+              w = output_count(block, x->shape.w, conv.x);
     if (block->xnor) { /* padding comes first, so that it counts as -1 */
         x = dn_resample(g, x, dn_shifted_axis(x->shape.h + 2 * conv.y.pad, -conv.y.pad),
                         dn_shifted_axis(x->shape.w + 2 * conv.x.pad, -conv.x.pad));
@@ -148,8 +167,7 @@ dn_value dn_apply_blur(dn_builder *b, dn_blur blur, dn_value x)
                                             {size, blur.stride_x, pad, 1},
                                             channels,
                                             channels,
-                                            .weights = weights},
-                            .padding = pad};
+                                            .weights = weights}};
     return dn_apply_block(b, &block, x);
 }
 

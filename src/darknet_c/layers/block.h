@@ -7,9 +7,12 @@
 typedef struct dn_block {
     dn_convolution convolution;
     dn_batchnorm norm; /* no scales without batch normalisation */
-    int padding;       /* on each side, for the size of the output */
+    bool exact;        /* dilation counts in the size of the output, and not in the padding */
     bool xnor;
 } dn_block;
+
+/* `both`, but for keys such as size_x, stride_x and padding_x. */
+dn_window dn_read_axis(dn_builder *b, char axis, dn_window both);
 
 /* Reads the geometry of a convolution with `filters` outputs, and whether it is binary. */
 dn_block dn_read_block(dn_builder *b, int filters, int default_size);

@@ -11,7 +11,8 @@ static dn_block share_parameters(dn_builder *b, dn_block block)
     const dn_convolution *other =
         owner && owner->type == b->layer->type ? &owner->block->convolution : NULL;
     if (!other || other->filters != own->filters || other->y.size != own->y.size ||
-        other->groups != own->groups || owner->input->shape.c != b->x->shape.c) {
+        other->x.size != own->x.size || other->groups != own->groups ||
+        owner->input->shape.c != b->x->shape.c) {
         dn_reject(
             b, "share_index",
             "share_index must name a convolution with the same channels, filters, size and groups");

@@ -66,6 +66,8 @@ struct dn_layer_type {
 /* In any letter case; NULL if there is none. */
 const dn_layer_type *dn_find_layer_type(const char *name);
 
+const dn_layer_type *dn_find_custom_type(const char *name); /* only among those of users */
+
 /* Appends the names to a message. */
 void dn_list_layer_types(dn_error *err);
 

@@ -71,7 +71,8 @@ static dn_value build_conv_lstm(dn_builder *b)
     const float bound = dn_key_float(b->section, "state_constrain", 32.0f * (float)steps);
     if (dn_key_flag(b->section, "shortcut"))
         return dn_reject(b, "shortcut", "shortcut=1 is not supported");
-    if (2 * block.padding + 1 != block.convolution.y.size ||
+    if (2 * block.convolution.y.pad + 1 != dn_window_reach(block.convolution.y) ||
+        2 * block.convolution.x.pad + 1 != dn_window_reach(block.convolution.x) ||
         block.convolution.y.stride * block.convolution.x.stride != 1)
         return dn_reject(b, "size",
                          "must keep the size of its state; use an odd size, stride=1 and pad=1");

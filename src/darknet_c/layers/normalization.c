@@ -20,7 +20,7 @@ static dn_value build_local_response(dn_builder *b)
         dn_reduce(g, squares, (dn_reduction){DN_ADD, channels, -((size - 1) / 2), 1, size});
     /* Every Darknet leaves this channel out of its running sum, so models were trained without it.
      */
-    if (size / 2 < channels)
+    if (!dn_key_flag(b->section, "exact") && size / 2 < channels)
         sums = dn_binary(g, sums, DN_SUBTRACT, dn_slice(g, squares, size / 2, 1));
     return times_power(g, b->x, dn_scale_shift(g, sums, alpha, kappa),
                        -dn_key_float(b->section, "beta", 0.75f));

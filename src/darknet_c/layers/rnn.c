@@ -45,8 +45,7 @@ static dn_value build_crnn(dn_builder *b)
     const int hidden = dn_key_count(b, original ? "hidden_filters" : "hidden", 1);
     const int outputs = dn_key_count(b, original ? "output_filters" : "output", 1);
     const bool normalized = dn_key_flag(b->section, "batch_normalize");
-    dn_block block = {.convolution = {{3, 1, 1, 1}, {3, 1, 1, 1}, hidden, .groups = 1},
-                      .padding = 1};
+    dn_block block = {.convolution = {{3, 1, 1, 1}, {3, 1, 1, 1}, hidden, .groups = 1}};
     if (!original)
         block = dn_read_block(b, hidden, 3);
     cell blocks;

@@ -21,11 +21,14 @@ static void describe_layers(network *net, const dn_network *core)
     }
 }
 
+static _Atomic int chosen_device; /* the original keeps it for the whole process too */
+
 static dn_status fill_network(network *net, const char *cfg, const char *weights, dn_error *err)
 {
     struct darknet_private *own = net->private_;
-    DN_TRY(weights && *weights ? dn_network_load(cfg, weights, NULL, &own->net, err)
-                               : dn_network_create(cfg, 0, NULL, &own->net, err));
+    const dn_options options = {.device = chosen_device};
+    DN_TRY(weights && *weights ? dn_network_load(cfg, weights, &options, &own->net, err)
+                               : dn_network_create(cfg, 0, &options, &own->net, err));
     const dn_network *core = own->net;
     const dn_shape in = core->info.input;
     *net = (network){core->info.layer_count, 1, in.w, in.h, in.c, (int)dn_shape_size(in),
@@ -102,7 +105,7 @@ void reset_rnn(network *net)
 
 void cuda_set_device(int index)
 {
-    (void)index;
+    chosen_device = index < 0 || !dn_cuda_device_count() ? DN_DEVICE_CPU : DN_DEVICE_CUDA(index);
 }
 
 static dn_status predict(network *net, const float *input, const dn_image *picture, dn_error *err)
@@ -119,7 +122,9 @@ static dn_status predict(network *net, const float *input, const dn_image *pictu
     }
     const dn_forward_request request = {input, net->batch, own->kept, own->kept_count,
                                         .state = own->state};
-    DN_TRY(dn_run_pass(own->net, &request, picture, placement, &own->outputs, err));
+    DN_TRY(dn_run_pass(own->net, &request,
+                       picture ? &(dn_pictures){picture, &placement, false, 0} : NULL,
+                       &own->outputs, err));
 
     float *output =
         realloc(net->output, sizeof *output * (size_t)net->outputs * (size_t)net->batch);

@@ -22,7 +22,7 @@ static bool give_memory(dn_tape *tape, dn_tape_entry *entry, dn_shape shape)
             best = block;
     if (!best) {
         if (!(best = dn_pool_alloc(&tape->pool, 1, sizeof *best)) ||
-            !(best->memory = dn_buffer_create(bytes)))
+            !(best->memory = dn_allocate(&tape->net->backend, bytes / sizeof(float))))
             return false;
         best->next = tape->blocks;
         tape->blocks = best;
@@ -142,8 +142,14 @@ static bool run_backward(dn_tape *tape, int step, dn_value node, const dn_tape_e
                               &flow.input_gradients[i]))
             return false;
     }
-    if (!tape->space.backend->operations[kind].backward(&dn_entry_of(tape, step, node)->operation,
-                                                        &flow, &tape->space))
+    const dn_tape_block *input_block =
+        node->input_count ? dn_entry_of(tape, step, node->inputs[0])->block : NULL;
+    tape->space.owners[1] = result->block->memory;
+    tape->space.owners[2] = input_block ? input_block->memory : NULL;
+    const bool succeeded = tape->space.backend->operations[kind].backward(
+        &dn_entry_of(tape, step, node)->operation, &flow, &tape->space);
+    tape->space.owners[1] = tape->space.owners[2] = NULL;
+    if (!succeeded)
         return false;
     if (dn_flows_in_place(kind))
         return pass_on(tape, step, node->inputs[0], result->gradient, result->block);

@@ -11,7 +11,7 @@
 
 static const char OTHER_NET_KEYS[] =
     "inputs batch subdivisions time_steps learning_rate momentum decay max_batches adam B1 B2 eps "
-    "policy "
+    "policy solver rms_decay "
     "burn_in power steps scales step scale gamma angle aspect saturation exposure hue min_crop "
     "max_crop min_ratio max_ratio random clip center notruth seen max_epochs " DN_ALEXEYAB_NET_KEYS;
 
@@ -119,10 +119,19 @@ static void find_outputs(dn_network *net)
             net->last_layer = i;
     }
     info->is_detector = net->head_count > 0;
-    if (!info->is_detector) {
+    if (info->is_detector)
+        return;
+    const int *listed, count = dn_key_ints(net->cfg.sections, "outputs", &listed);
+    for (int i = 0; i < count; i++)
+        if (listed[i] >= (i ? listed[i - 1] + 1 : 0) && listed[i] < info->layer_count &&
+            net->head_count == i)
+            net->heads[net->head_count++] = listed[i];
+        else
+            dn_key_fail(net->cfg.sections, "outputs",
+                        "outputs must be numbers of layers, in rising order");
+    if (!net->head_count)
         net->heads[net->head_count++] = net->last_layer;
-        info->classes = (int)dn_shape_size(net->layers[net->last_layer].output->shape);
-    }
+    info->classes = (int)dn_shape_size(net->layers[net->heads[net->head_count - 1]].output->shape);
 }
 
 static dn_fit choose_fit(dn_network *net, const dn_options *options)
@@ -168,6 +177,7 @@ static dn_status describe(dn_network *net, const dn_options *options, dn_error *
         info->operations += dn_node_operations(net->graph.nodes[i]);
     info->threads = options->threads ? options->threads : dn_available_cores();
     info->precision = options->precision;
+    info->device = net->backend.device;
     info->kernels = net->backend.name;
     info->cfg_text = net->cfg.text;
 
@@ -188,7 +198,7 @@ static dn_status describe(dn_network *net, const dn_options *options, dn_error *
 static dn_status build(dn_network *net, const char *path, const dn_options *options,
                        dn_dialect writer, bool *size_may_help, dn_error *err)
 {
-    DN_TRY(dn_cpu_backend(&net->backend, err));
+    DN_TRY(dn_choose_backend(options->device, &net->backend, err));
     DN_TRY(dn_cfg_read(&net->cfg, path, options->cfg_text, DN_ERROR_CFG, err));
     DN_TRY(find_layer_types(net, err));
     const bool alexeyab = writer == DN_DIALECT_ALEXEYAB || dn_has_alexeyab_keys(&net->cfg);
@@ -278,6 +288,7 @@ static dn_status share_parameters(dn_network *net, dn_network *twin, dn_error *e
         const dn_parameter *from = net->graph.parameters[i];
         dn_parameter *to = twin->graph.parameters[i];
         to->data = from->data;
+        to->learnt = from->learnt;
         to->gradient = from->gradient;
         to->buffer = dn_buffer_retain(from->buffer);
     }
@@ -299,7 +310,8 @@ dn_status dn_network_twin(dn_network *net, int width, int height, bool training,
                                 info->weights_order,
                                 .cfg_text = info->cfg_text,
                                 .tree_text = info->tree_text,
-                                .precision = info->precision};
+                                .precision = info->precision,
+                                .device = info->device};
     bool size_may_help;
     dn_status status =
         try_building(net->cfg.path, &options, DN_DIALECT_AUTO, training, twin, &size_may_help, err);

@@ -6,13 +6,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/lock.h"
-#include "net/plan.h"
 
 /* ---- Recurrent state ---- */
 
 struct dn_state {
-    float *values; /* NULL stands for zeros of any size */
-    size_t floats;
+    dn_mirror values; /* none stands for zeros of any size */
+    int device;
 };
 
 dn_state *dn_state_create(void)
@@ -22,8 +21,7 @@ dn_state *dn_state_create(void)
 
 void dn_state_reset(dn_state *state)
 {
-    free(state->values);
-    *state = (dn_state){0};
+    dn_mirror_free(&state->values);
 }
 
 void dn_state_free(dn_state *state)
@@ -33,14 +31,18 @@ void dn_state_free(dn_state *state)
     free(state);
 }
 
-static dn_status size_state(dn_state *state, size_t floats, dn_error *err)
+static dn_status size_state(dn_state *state, size_t floats, const dn_workspace *space,
+                            dn_error *err)
 {
-    if (floats && !state->values) {
-        state->floats = floats;
-        if (!(state->values = calloc(floats, sizeof(float))))
-            return dn_fail_memory(err, "the recurrent state");
+    if (!state->values.own) {
+        state->device = space->backend->device;
+        if (!dn_mirror_create(space, floats, &state->values)) {
+            dn_state_reset(state);
+            return dn_wait(space, false, err);
+        }
     }
-    if (floats && state->floats != floats)
+    if (dn_buffer_size(state->values.host) != sizeof(float) * floats ||
+        state->device != space->backend->device)
         return dn_fail(
             err, DN_ERROR_ARGUMENT,
             "the recurrent state belongs to another batch size or network; reset it first");
@@ -79,18 +81,7 @@ dn_status dn_network_prepare(dn_network *net, dn_error *err)
     return status;
 }
 
-typedef struct {
-    dn_network *net;
-    const dn_forward_request *request;
-    const dn_image *image;
-    dn_placement placement;
-    dn_plan *plan;
-    dn_context *context;
-    dn_state *state;
-    bool out_of_memory;
-} pass;
-
-static dn_status take_context(pass *p, dn_error *err)
+static dn_status take_context(dn_pass *p, dn_error *err)
 {
     dn_network *net = p->net;
     const bool chosen = p->request->layers;
@@ -109,7 +100,7 @@ static dn_status take_context(pass *p, dn_error *err)
     return status;
 }
 
-static void return_context(const pass *p)
+static void return_context(const dn_pass *p)
 {
     dn_lock(&p->net->lock);
     p->context->next_idle = p->plan->idle;
@@ -119,87 +110,130 @@ static void return_context(const pass *p)
 }
 
 /* Results that someone still holds are never overwritten. */
-static bool give_context_memory(const pass *p)
+static bool find_results_memory(dn_pass *p)
 {
+    enum { ON_HOST, PINNED, ON_DEVICE };
     dn_context *context = p->context;
-    const size_t scratch = p->plan->scratch_floats * p->net->info.threads;
-    if (!context->memory)
-        context->memory = dn_buffer_create(sizeof(float) * (p->plan->arena_floats + scratch));
+    const dn_backend *backend = &p->net->backend;
+    const int kind = p->request->device_steps         ? ON_DEVICE
+                     : backend->remote && p->pictures ? PINNED
+                                                      : ON_HOST;
     const size_t bytes = sizeof(float) * p->plan->result_floats * p->request->batch;
-    if (!context->results || dn_buffer_is_shared(context->results) ||
-        dn_buffer_size(context->results) != bytes) {
-        dn_buffer_release(context->results);
-        context->results = dn_buffer_create(bytes);
+    dn_buffer **kept = context->results, *other = kept[1];
+    if (kept[0] && dn_buffer_is_shared(kept[0])) {
+        kept[1] = kept[0];
+        kept[0] = other;
     }
-    return context->memory && context->results;
+    if (context->results_kind != kind) {
+        dn_buffer_release(kept[1]);
+        kept[1] = NULL;
+    }
+    if (!kept[0] || context->results_kind != kind || dn_buffer_is_shared(kept[0]) ||
+        dn_buffer_size(kept[0]) < bytes || (kind == ON_HOST && dn_buffer_size(kept[0]) > bytes)) {
+        dn_buffer_release(kept[0]);
+        kept[0] = kind == ON_HOST ? dn_buffer_create(bytes)
+                                  : backend->remote->allocate(backend, bytes, kind == PINNED);
+    }
+    context->results_kind = kind;
+    return (p->results = kept[0] ? dn_buffer_data(kept[0]) : NULL);
 }
 
 /* ---- The pass ---- */
 
-static dn_tensor tensor_at(float *const regions[], dn_slot slot)
+dn_tensor dn_tensor_at(const dn_pass *p, dn_slot slot)
 {
-    return (dn_tensor){regions[slot.region] + slot.offset, slot.shape.c, slot.shape.h, slot.shape.w,
-                       slot.pitch};
+    return (dn_tensor){p->regions[slot.region] + (slot.offset - slot.channel) * p->batch +
+                           slot.channel,
+                       slot.shape.c, slot.shape.h, slot.shape.w, slot.pitch};
 }
 
-static void run_steps(const pass *p, float *const regions[], const dn_workspace *space)
+dn_tensor dn_result_of(const dn_pass *p, int output, int image)
 {
+    const dn_slot slot = p->plan->outputs[output];
+    return (dn_tensor){p->results + image * p->plan->result_floats + slot.offset, slot.shape.c,
+                       slot.shape.h, slot.shape.w, slot.pitch};
+}
+
+void dn_run_steps(void *pass)
+{
+    const dn_pass *p = pass;
+    const dn_workspace *space = &p->context->space;
     double *seconds = p->request->layer_seconds;
-    for (int s = 0; s < p->plan->step_count; s++) {
+    for (int s = 0; s < p->plan->step_count && space->failure->status == DN_OK; s++) {
         const dn_step *step = &p->plan->steps[s];
         const double start = seconds ? dn_seconds() : 0;
         dn_tensor inputs[2] = {0};
         for (int i = 0; i < step->input_count; i++)
-            inputs[i] = tensor_at(regions, step->input_slots[i]);
-        const dn_tensor output = tensor_at(regions, step->output_slot);
-        space->backend->operations[step->op].run(&step->operation, inputs, &output, space);
-        if (seconds)
-            seconds[step->operation.node->layer] += dn_seconds() - start;
+            inputs[i] = dn_tensor_at(p, step->input_slots[i]);
+        const dn_tensor output = dn_tensor_at(p, step->output_slot);
+        dn_operation operation = step->operation;
+        operation.batch = p->batch;
+        space->backend->operations[step->op].run(&operation, inputs, &output, space);
+        if (seconds && dn_wait_in_step(space, true))
+            seconds[operation.node->layer] += dn_seconds() - start;
     }
 }
 
 /* Images go through one at a time, which keeps each one's tensors in the caches. */
-static void run_images(dn_team *team, void *job)
+static void run_on_host(dn_team *team, void *job)
 {
-    pass *p = job;
+    dn_pass *p = job;
     const dn_plan *plan = p->plan;
-    const dn_backend *backend = &p->net->backend;
-    float *arena = (float *)dn_buffer_data(p->context->memory);
-    const dn_workspace space = {backend, team, arena + plan->arena_floats, plan->scratch_floats,
-                                NULL};
-    for (ptrdiff_t i = 0; i < p->request->batch; i++) {
-        float *const regions[DN_REGION_COUNT] = {
-            [DN_ARENA] = arena,
-            [DN_RESULTS] = (float *)dn_buffer_data(p->context->results) + i * plan->result_floats,
-            [DN_STATE] =
-                p->state->values ? p->state->values + i * p->net->graph.state_floats : NULL};
-        const dn_tensor input = tensor_at(regions, plan->input);
-        if (!p->image)
-            backend->load_planar(p->request->data + i * dn_shape_size(plan->input.shape), &input,
-                                 &space);
-        else if ((p->out_of_memory = !backend->load_image(p->image, p->placement, &input, &space)))
-            return;
-        run_steps(p, regions, &space);
+    dn_workspace *space = &p->context->space;
+    float *arena = dn_buffer_reserve(
+        &p->context->memory,
+        sizeof(float) * (plan->arena_floats + plan->scratch_floats * p->net->info.threads));
+    if (!(p->enough = arena))
+        return;
+    space->team = team;
+    space->scratch = arena + plan->arena_floats;
+    space->scratch_step = plan->scratch_floats;
+    space->owners[DN_ARENA] = p->context->memory;
+    space->owners[DN_RESULTS] = p->context->results[0];
+    p->batch = 1;
+    p->regions[DN_ARENA] = arena;
+    for (ptrdiff_t i = 0; i < p->request->batch && p->enough; i++) {
+        p->regions[DN_RESULTS] = p->results + i * plan->result_floats;
+        p->regions[DN_STATE] = p->state ? p->state + i * p->net->graph.state_floats : NULL;
+        const dn_tensor input = dn_tensor_at(p, plan->input);
+        if (p->pictures)
+            p->enough = space->backend->load_image(&p->pictures->images[i],
+                                                   p->pictures->placements[i], &input, space);
+        else
+            space->backend->load_planar(p->request->data + i * dn_shape_size(plan->input.shape),
+                                        &input, space);
+        if (p->enough)
+            dn_run_steps(p);
     }
 }
 
-static dn_status run(pass *p, dn_outputs *outputs, dn_error *err)
+static dn_status run(dn_pass *p, dn_state *state, dn_outputs *outputs, dn_error *err)
 {
     const dn_plan *plan = p->plan;
-    DN_TRY(size_state(p->state, (size_t)p->net->graph.state_floats * p->request->batch, err));
-    if (!give_context_memory(p))
-        return dn_fail_memory(err, "a pass");
+    dn_workspace *space = &p->context->space;
+    if (!space->backend && dn_open_workspace(&p->net->backend, space, err) != DN_OK) {
+        dn_close_workspace(space);
+        return err->status;
+    }
+    if (p->net->graph.state_floats) {
+        DN_TRY(
+            size_state(state, (size_t)p->net->graph.state_floats * p->request->batch, space, err));
+        p->state = dn_buffer_data(space->owners[DN_STATE] = state->values.own);
+    }
     const int most = p->net->info.threads, wanted = p->request->threads;
-    dn_team_run(wanted > 0 ? dn_min(wanted, most) : most, run_images, p);
-    if (p->out_of_memory || !(outputs->tensors = malloc(sizeof(dn_tensor) * plan->output_count)))
-        return dn_fail_memory(err, "a pass");
+    if ((p->enough = find_results_memory(p)) && space->queue)
+        dn_run_remotely(p);
+    else if (p->enough)
+        dn_team_run(wanted > 0 ? dn_min(wanted, most) : most, run_on_host, p);
+    DN_TRY(dn_wait(space, p->enough, err));
 
-    float *const regions[DN_REGION_COUNT] = {[DN_RESULTS] = dn_buffer_data(p->context->results)};
+    if (!(outputs->tensors = malloc(sizeof(dn_tensor) * plan->output_count)))
+        return dn_fail_memory(err, "a pass");
     for (int i = 0; i < plan->output_count; i++)
-        outputs->tensors[i] = tensor_at(regions, plan->outputs[i]);
+        outputs->tensors[i] = dn_result_of(p, i, 0);
     outputs->count = plan->output_count;
     outputs->image_step = (ptrdiff_t)plan->result_floats;
-    outputs->buffer = dn_buffer_retain(p->context->results);
+    outputs->buffer = dn_buffer_retain(p->context->results[0]);
     return DN_OK;
 }
 
@@ -208,6 +242,9 @@ static dn_status check_request(const dn_network *net, const dn_forward_request *
 {
     if (request->batch < 1 || (request->layers && request->layer_count < 1))
         return dn_fail(err, DN_ERROR_ARGUMENT, "a pass needs at least one image and one layer");
+    if (request->device_steps && !net->backend.remote)
+        return dn_fail(err, DN_ERROR_ARGUMENT,
+                       "the input is on a GPU, but the network is on the CPU");
     for (int i = 0; request->layers && i < request->layer_count; i++)
         if (request->layers[i] < 0 || request->layers[i] >= net->info.layer_count)
             return dn_fail(err, DN_ERROR_ARGUMENT, "there is no layer %d; the network has %d",
@@ -215,15 +252,15 @@ static dn_status check_request(const dn_network *net, const dn_forward_request *
     return DN_OK;
 }
 
-dn_status dn_run_pass(dn_network *net, const dn_forward_request *request, const dn_image *image,
-                      dn_placement placement, dn_outputs *outputs, dn_error *err)
+dn_status dn_run_pass(dn_network *net, const dn_forward_request *request,
+                      const dn_pictures *pictures, dn_outputs *outputs, dn_error *err)
 {
     *outputs = (dn_outputs){0};
     DN_TRY(check_request(net, request, err));
     dn_state one_step = {0};
-    pass p = {net, request, image, placement, .state = request->state ? request->state : &one_step};
+    dn_pass p = {net, request, .pictures = pictures};
     DN_TRY(take_context(&p, err));
-    const dn_status status = run(&p, outputs, err);
+    const dn_status status = run(&p, request->state ? request->state : &one_step, outputs, err);
     return_context(&p);
     dn_state_reset(&one_step);
     return status;
@@ -232,7 +269,7 @@ dn_status dn_run_pass(dn_network *net, const dn_forward_request *request, const 
 dn_status dn_network_forward(dn_network *net, const dn_forward_request *request,
                              dn_outputs *outputs, dn_error *err)
 {
-    return dn_run_pass(net, request, NULL, (dn_placement){0}, outputs, err);
+    return dn_run_pass(net, request, NULL, outputs, err);
 }
 
 void dn_outputs_free(dn_outputs *outputs)

@@ -1,8 +1,37 @@
 /* Running a plan. */
 #pragma once
 
-#include "net/network.h"
+#include "net/plan.h"
 
-/* Like dn_network_forward, with one image in place of the request's data if `image` is set. */
-dn_status dn_run_pass(dn_network *net, const dn_forward_request *request, const dn_image *image,
-                      dn_placement placement, dn_outputs *outputs, dn_error *err);
+/* Images in place of a request's data, one for each of its batch. */
+typedef struct {
+    const dn_image *images;
+    const dn_placement *placements;
+    bool sifted; /* only boxes whose objectness is above the threshold need be right */
+    float threshold;
+} dn_pictures;
+
+/* Like dn_network_forward. `pictures` may be NULL. */
+dn_status dn_run_pass(dn_network *net, const dn_forward_request *request,
+                      const dn_pictures *pictures, dn_outputs *outputs, dn_error *err);
+
+/* ---- Shared by forward.c and remote.c ---- */
+
+typedef struct {
+    dn_network *net;
+    const dn_forward_request *request;
+    const dn_pictures *pictures;
+    dn_plan *plan;
+    dn_context *context;
+    float *state, *results; /* of all images */
+    float *regions[DN_REGION_COUNT];
+    int batch; /* that the regions hold at present */
+    bool enough;
+} dn_pass;
+
+dn_tensor dn_tensor_at(const dn_pass *pass, dn_slot slot);
+dn_tensor dn_result_of(const dn_pass *pass, int output, int image);
+void dn_run_steps(void *pass);
+
+/* remote.c: on a device with memory of its own. */
+void dn_run_remotely(dn_pass *pass);

@@ -1,16 +1,15 @@
 /* The gradients of a network's outputs, for callers that have a loss of their own. */
 #pragma once
 
+#include "net/learning.h"
 #include "net/tape.h"
-
-/* Gives each parameter a zeroed gradient, all in one new buffer and in the parameters' order. */
-dn_status dn_allocate_gradients(dn_network *net, dn_buffer **all, dn_error *err);
 
 /* One forward pass, waiting for its backward pass. The network's running statistics do not move. */
 typedef struct {
     dn_network *net;
     dn_tape *tape;
-    dn_buffer *parameter_gradients;
+    dn_learning learning; /* its gradients are on the host after the backward pass */
+    dn_buffer *stage;
 } dn_recording;
 
 /* `input` is [step][image][c][h][w]. Free the recording even after a failure. */
@@ -18,7 +17,7 @@ dn_status dn_record(dn_network *net, const float *input, int batch, int steps, b
                     uint64_t seed, dn_recording *recording, dn_error *err);
 
 /* Copies all steps and images of a layer's output, laid out like the input. */
-void dn_recorded_output(const dn_recording *recording, int layer, float *output);
+dn_status dn_recorded_output(dn_recording *recording, int layer, float *output, dn_error *err);
 
 /* Takes the gradients of `count` layers' outputs and gives the input's. It can be called once. */
 dn_status dn_play_backward(dn_recording *recording, const int *layers,

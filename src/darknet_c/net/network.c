@@ -63,9 +63,7 @@ void dn_network_free(dn_network *net)
     if (!net)
         return;
     dn_forget_plans(net);
-    for (int i = 0; i < net->graph.parameter_count; i++)
-        dn_buffer_release(net->graph.parameters[i]->buffer);
-    dn_pool_free(&net->graph.pool);
+    dn_graph_free(&net->graph);
     dn_cfg_free(&net->cfg);
     pthread_mutex_destroy(&net->lock);
     free(net);

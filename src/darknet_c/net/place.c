@@ -30,7 +30,8 @@ static dn_slot slot_of(home *homes, dn_value value)
     home *h = &homes[value->id];
     for (; h->parent; h = h->parent)
         channel += h->first_channel;
-    return (dn_slot){h->slot.region, h->slot.offset + channel, h->slot.pitch, value->shape};
+    return (dn_slot){h->slot.region, h->slot.offset + channel, h->slot.pitch, value->shape,
+                     channel};
 }
 
 static void start_homes(const dn_network *net, home *homes)
@@ -179,6 +180,7 @@ bool dn_plan_memory(const dn_network *net, dn_plan *plan)
         step->output_slot = slot_of(homes, step->output);
         if (step->op == DN_OP_COPY) {
             step->output_slot.offset += step->first_channel;
+            step->output_slot.channel += step->first_channel;
             step->output_slot.shape = step->inputs[0]->shape;
         }
     }

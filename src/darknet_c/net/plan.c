@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 typedef struct {
-    const dn_backend *backend;
+    dn_workspace space;
     dn_plan *plan;
     bool succeeded;
 } preparation;
@@ -14,11 +14,12 @@ typedef struct {
 static void prepare_steps(dn_team *team, void *job)
 {
     preparation *p = job;
+    p->space.team = team;
     for (int i = 0; i < p->plan->step_count && p->succeeded; i++) {
         dn_step *step = &p->plan->steps[i];
-        if (p->backend->operations[step->op].prepare)
-            p->succeeded =
-                p->backend->operations[step->op].prepare(p->backend, &step->operation, team);
+        dn_prepare_function *prepare = p->space.backend->operations[step->op].prepare;
+        p->succeeded = !prepare || prepare(&step->operation, &p->space);
+        p->plan->has_custom_steps |= step->op == DN_OP_CUSTOM;
         if (step->operation.scratch > p->plan->scratch_floats)
             p->plan->scratch_floats = dn_round_up(step->operation.scratch, DN_LINE_FLOATS);
     }
@@ -39,9 +40,14 @@ static dn_status fill(const dn_network *net, const int *layers, dn_plan *plan, d
         return dn_fail(err, DN_ERROR_CFG,
                        "%s: a pass needs %zu MiB, past the limit of %lld; lower width and height",
                        net->cfg.path, bytes >> 20, DN_MAX_WORKING_MEMORY >> 20);
-    preparation job = {&net->backend, plan, true};
-    dn_team_run(net->info.threads, prepare_steps, &job);
-    return job.succeeded ? DN_OK : dn_fail_memory(err, "the packed weights");
+    preparation job = {.plan = plan, .succeeded = true};
+    dn_status status = dn_open_workspace(&net->backend, &job.space, err);
+    if (status == DN_OK) {
+        dn_team_run(net->backend.remote ? 1 : net->info.threads, prepare_steps, &job);
+        status = dn_wait(&job.space, job.succeeded, err);
+    }
+    dn_close_workspace(&job.space);
+    return status == DN_ERROR_MEMORY ? dn_fail_memory(err, "the packed weights") : status;
 }
 
 dn_status dn_plan_create(const dn_network *net, const int *layers, int count, dn_plan **plan,
@@ -67,8 +73,10 @@ void dn_plan_release(dn_plan *plan)
         dn_buffer_release(plan->steps[i].operation.packed);
     for (dn_context *context = plan->idle, *next; context; context = next) {
         next = context->next_idle;
+        dn_close_workspace(&context->space);
         dn_buffer_release(context->memory);
-        dn_buffer_release(context->results);
+        dn_buffer_release(context->results[0]);
+        dn_buffer_release(context->results[1]);
         free(context);
     }
     dn_pool_free(&plan->pool);

@@ -6,6 +6,7 @@
 
 #include <stdatomic.h>
 
+#include "backends/memory.h"
 #include "net/network.h"
 
 typedef enum {
@@ -19,6 +20,7 @@ typedef struct {
     dn_region region;
     ptrdiff_t offset, pitch;
     dn_shape shape;
+    int channel; /* the part of the offset that a batch does not multiply */
 } dn_slot;
 
 typedef struct {
@@ -32,8 +34,10 @@ typedef struct {
 
 typedef struct dn_context {
     struct dn_context *next_idle;
-    dn_buffer *memory; /* the arena, then each thread's scratch */
-    dn_buffer *results;
+    dn_buffer *memory;     /* the arena, then each thread's scratch */
+    dn_buffer *results[2]; /* a caller often still holds the last ones */
+    int results_kind;
+    dn_workspace space;
 } dn_context;
 
 struct dn_plan {
@@ -45,6 +49,7 @@ struct dn_plan {
     dn_slot input;
     dn_step *steps;
     int step_count;
+    bool has_custom_steps;
     size_t arena_floats, result_floats, scratch_floats;
     dn_context *idle;
 };

@@ -85,24 +85,28 @@ static dn_status fill(dn_tape *tape, dn_error *err)
             return dn_fail_memory(err, "a mini-batch of this size; raise subdivisions");
     tape->entries = dn_pool_alloc(&tape->pool, count * tape->steps, sizeof *tape->entries);
     tape->nodes = dn_pool_alloc(&tape->pool, count, sizeof *tape->nodes);
-    tape->state =
-        dn_pool_alloc(&tape->pool, (size_t)graph->state_floats * tape->batch, sizeof(float));
     bool *inside = dn_pool_alloc(&tape->pool, count, sizeof *inside);
-    if (!tape->entries || !tape->nodes || !tape->state || !inside || !find_fusions(tape))
+    if (!tape->entries || !tape->nodes ||
+        !dn_mirror_create(&tape->space, (size_t)graph->state_floats * tape->batch, &tape->state) ||
+        !inside || !find_fusions(tape))
         return dn_fail_memory(err, "training");
     const size_t floats = place_values(tape, 0, NULL, inside);
-    if (!(tape->values = dn_buffer_create(sizeof(float) * floats * tape->steps)))
-        return dn_fail_memory(err, "a mini-batch of this size; raise subdivisions");
+    if (!(tape->values = dn_allocate(&tape->net->backend, floats * tape->steps)))
+        return dn_wait(&tape->space, false, err);
+    tape->space.owners[0] = tape->values;
     for (int step = 0; step < tape->steps; step++)
         place_values(tape, step, (float *)dn_buffer_data(tape->values) + step * floats, inside);
     return DN_OK;
 }
 
-dn_status dn_tape_create(const dn_network *net, int batch, int steps, dn_tape **tape, dn_error *err)
+dn_status dn_tape_create(const dn_network *net, const dn_workspace *space, int batch, int steps,
+                         dn_tape **tape, dn_error *err)
 {
     if (!(*tape = calloc(1, sizeof **tape)))
         return dn_fail_memory(err, "training");
-    **tape = (dn_tape){net, batch, steps, .space = {&net->backend, .spare = &(*tape)->spare}};
+    **tape =
+        (dn_tape){net, batch, steps,
+                  .space = {&net->backend, .spare = &(*tape)->spare, space->queue, space->failure}};
     const dn_status status = fill(*tape, err);
     if (status != DN_OK) {
         dn_tape_free(*tape);
@@ -122,6 +126,7 @@ void dn_tape_free(dn_tape *tape)
         dn_buffer_release(tape->nodes[id].reverse_operation.packed);
     for (dn_tape_block *block = tape->blocks; block; block = block->next)
         dn_buffer_release(block->memory);
+    dn_mirror_free(&tape->state);
     dn_buffer_release(tape->values);
     dn_buffer_release(tape->scratch);
     dn_buffer_release(tape->spare);
@@ -132,11 +137,6 @@ void dn_tape_free(dn_tape *tape)
 dn_tensor dn_tape_value(const dn_tape *tape, int step, dn_value value)
 {
     return dn_entry_of(tape, step, value)->value;
-}
-
-float *dn_tape_state(const dn_tape *tape)
-{
-    return tape->state;
 }
 
 void dn_tape_parameters_changed(dn_tape *tape)
@@ -150,7 +150,7 @@ bool dn_tape_run(dn_tape *tape, dn_op kind, dn_operation *operation, bool *prepa
 {
     dn_workspace *space = &tape->space;
     if (!*prepared && space->backend->operations[kind].prepare &&
-        !space->backend->operations[kind].prepare(space->backend, operation, space->team))
+        !space->backend->operations[kind].prepare(operation, space))
         return false;
     *prepared = true;
     space->scratch_step = dn_round_up(operation->scratch, DN_LINE_FLOATS);
@@ -158,7 +158,7 @@ bool dn_tape_run(dn_tape *tape, dn_op kind, dn_operation *operation, bool *prepa
         &tape->scratch, sizeof(float) * (space->scratch_step * dn_team_size(space->team) + 1));
     if (space->scratch)
         space->backend->operations[kind].run(operation, inputs, output, space);
-    return space->scratch;
+    return space->scratch && space->failure->status == DN_OK;
 }
 
 void dn_tape_copy(dn_tape *tape, const dn_tensor *from, const dn_tensor *to)
@@ -170,8 +170,8 @@ void dn_tape_copy(dn_tape *tape, const dn_tensor *from, const dn_tensor *to)
 
 static dn_tensor carried_state(const dn_tape *tape, dn_value node)
 {
-    return (dn_tensor){tape->state + node->state.offset * tape->batch, node->shape.c, node->shape.h,
-                       node->shape.w, node->shape.c};
+    return (dn_tensor){(float *)dn_buffer_data(tape->state.own) + node->state.offset * tape->batch,
+                       node->shape.c, node->shape.h, node->shape.w, node->shape.c};
 }
 
 static void move_crop(dn_tape_entry *entry, dn_value node, dn_random random)
@@ -239,6 +239,7 @@ static void mark_gradients(dn_tape *tape, dn_tape_pass pass)
         const dn_value node = graph->nodes[id];
         bool needed = node->op == DN_OP_CONVOLUTION || node->op == DN_OP_LOCAL ||
                       node->op == DN_OP_BATCHNORM || node->op == DN_OP_CONSTANT ||
+                      (node->op == DN_OP_CUSTOM && node->custom.weights) ||
                       (node->op == DN_OP_STATE && tape->steps > 1);
         for (int i = 0; i < node->input_count; i++)
             needed |= tape->nodes[node->inputs[i]->id].has_gradient;

@@ -1,10 +1,12 @@
 /* Running a graph for training: a forward pass that keeps every value, and the backward pass.
  *
  * A recurrent network is unrolled over `steps`; its state carries over from pass to pass, but no
- * gradient does. Functions that give a bool give false if memory runs out.
+ * gradient does. Functions that give a bool give false after a failure, which dn_wait on the
+ * workspace then reports.
  */
 #pragma once
 
+#include "backends/memory.h"
 #include "net/network.h"
 
 typedef struct dn_tape dn_tape;
@@ -17,12 +19,14 @@ typedef struct {
     bool input_gradient;
 } dn_tape_pass;
 
-/* The network is a training twin whose parameters have gradients, and outlives the tape. */
-dn_status dn_tape_create(const dn_network *net, int batch, int steps, dn_tape **tape,
-                         dn_error *err);
+/* The network is a training twin whose parameters have gradients, and outlives the tape, as does
+ * the workspace. */
+dn_status dn_tape_create(const dn_network *net, const dn_workspace *space, int batch, int steps,
+                         dn_tape **tape, dn_error *err);
 void dn_tape_free(dn_tape *tape);
 
-/* Holds `batch` images. The caller fills the input's before a forward pass. */
+/* Holds `batch` images, in the backend's memory. The caller fills the input's before a forward
+ * pass. */
 dn_tensor dn_tape_value(const dn_tape *tape, int step, dn_value value);
 
 void dn_tape_parameters_changed(dn_tape *tape);
@@ -34,9 +38,6 @@ bool dn_tape_gradient(dn_tape *tape, dn_team *team, int step, dn_value value, dn
 
 /* Adds to the parameters' gradients. */
 bool dn_tape_backward(dn_tape *tape, dn_team *team);
-
-/* The recurrent state that the next pass starts from: `batch` times the graph's state_floats. */
-float *dn_tape_state(const dn_tape *tape);
 
 /* ---- Shared by tape.c and backward.c ---- */
 
@@ -75,7 +76,7 @@ struct dn_tape {
     dn_tape_node *nodes;
     dn_tape_block *blocks;
     dn_buffer *values, *scratch, *spare;
-    float *state;
+    dn_mirror state; /* that the next pass starts from: `batch` times the graph's state_floats */
     dn_workspace space;
 };
 

@@ -21,7 +21,7 @@ int dn_choose_examples(const dn_sampler *sampler, dn_random *random, int step,
 dn_status dn_read_example(const dn_sampler *sampler, const dn_example *example, int channels,
                           dn_random *random, dn_image *image, bool *mirrored, dn_error *err)
 {
-    DN_TRY(dn_image_read(sampler->codec, example->path, image, err));
+    DN_TRY(dn_example_image(sampler->codec, example, image, err));
     if (dn_check_image(image, channels, err) != DN_OK) {
         dn_image_free(image);
         return dn_error_prefix(err, "%s: ", example->path);

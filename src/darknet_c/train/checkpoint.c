@@ -60,14 +60,13 @@ enum { PARTS = 3 };
 static header describe(const dn_trainer *t, part parts[PARTS])
 {
     parts[0] = (part){t->history, sizeof *t->history * (size_t)t->iteration};
-    parts[1] = (part){dn_buffer_data(t->solver.state), dn_buffer_size(t->solver.state)};
-    parts[2] = (part){dn_tape_state(t->tape),
-                      sizeof(float) * (size_t)t->twin->graph.state_floats * t->recipe.mini_batch};
+    parts[1] = (part){dn_buffer_data(t->solver.state.host), dn_buffer_size(t->solver.state.host)};
+    parts[2] = (part){dn_buffer_data(t->tape->state.host), dn_buffer_size(t->tape->state.host)};
     header h = {
         MAGIC,     VERSION,         t->iteration,   t->twin->info.input.w, t->twin->info.input.h,
         "",        t->options.seed, parts[1].bytes, parts[2].bytes,        hash_of_weights(t->net),
         EMPTY_HASH};
-    snprintf(h.solver, sizeof h.solver, "%s", t->solver.rule->name);
+    snprintf(h.solver, sizeof h.solver, "%s", t->solver.name);
     for (int i = 0; i < PARTS; i++)
         h.body_hash = add_to_hash(h.body_hash, parts[i].data, parts[i].bytes);
     return h;
@@ -127,11 +126,12 @@ static dn_status write_side_file(const dn_trainer *t, const char *path, dn_error
 
 dn_status dn_save_checkpoint(dn_trainer *t, dn_run_file file, dn_error *err)
 {
-    if (!t->stem || t->iteration == 0)
+    if (!t->stem || t->iteration == 0 || t->options.crew.rank > 0)
         return DN_OK;
-    if (t->failed)
+    if (t->failed || !t->tape)
         return dn_fail(err, DN_ERROR_ARGUMENT,
                        "this run has failed, so its last checkpoint is kept as it is");
+    DN_TRY(dn_trainer_fetch(t, err));
     if (!t->owns_backup)
         DN_TRY(dn_keep_earlier_run(t->stem, &t->options.listener, err));
     t->owns_backup = true;
@@ -169,6 +169,7 @@ static dn_status read_body(dn_trainer *t, FILE *file, const header *h, dn_error 
         return dn_fail(err, DN_ERROR_WEIGHTS, "is damaged");
     if (t->twin->graph.state_floats)
         DN_TRY(dn_trainer_resize(t, (dn_shape){t->net->info.input.c, h->height, h->width}, err));
+    DN_TRY(dn_wait(&t->learning.space, true, err));
     for (t->iteration = 0; t->iteration < h->iteration; t->iteration++)
         if (!(t->history =
                   dn_pool_grow(&t->pool, t->history, (size_t)t->iteration, sizeof *t->history)))
@@ -179,9 +180,9 @@ static dn_status read_body(dn_trainer *t, FILE *file, const header *h, dn_error 
     const header own = describe(t, parts);
     if (memcmp(own.solver, h->solver, sizeof own.solver) || own.solver_bytes != h->solver_bytes ||
         own.recurrent_bytes != h->recurrent_bytes)
-        return dn_fail(
-            err, DN_ERROR_WEIGHTS,
-            "was written with other values of adam, ema_alpha or a recurrent network's batch");
+        return dn_fail(err, DN_ERROR_WEIGHTS,
+                       "was written with other values of solver, adam, ema_alpha or a recurrent "
+                       "network's batch");
     bool whole = true;
     for (int i = 0; i < PARTS; i++)
         whole &= fread(parts[i].data, 1, parts[i].bytes, file) == parts[i].bytes;
@@ -219,7 +220,8 @@ dn_status dn_load_checkpoint(dn_trainer *t, const char *weights, dn_error *err)
     char side[SIDE_PATH], pending[SIDE_PATH], latest[PATH_MAX] = "";
     side_path(weights, false, side);
     if (read_side_file(t, side_path(weights, true, pending), err) == DN_OK) {
-        rename(pending, side); /* before the next save takes its place */
+        if (t->options.crew.rank == 0)
+            rename(pending, side); /* before the next save takes its place */
     } else if (read_side_file(t, side, err) != DN_OK) {
         dn_error_prefix(err, "cannot resume: %s ", side);
         return dn_error_append(err, REMEDY);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -117,6 +118,48 @@ static dn_status add_example(reading *r, char *listed, int line, int position, d
     return DN_OK;
 }
 
+/* ---- Databases ---- */
+
+bool dn_is_database(const char *path)
+{
+    struct stat info;
+    return dn_has_suffix(path, ".h5") || dn_has_suffix(path, ".hdf5") ||
+           (stat(path, &info) == 0 && S_ISDIR(info.st_mode));
+}
+
+static dn_status list_records(const char *path, const dn_dataset_options *options, dn_dataset *set,
+                              dn_error *err)
+{
+    if (!options->databases || !options->databases->list_records || options->box_classes)
+        return dn_fail(
+            err, DN_ERROR_DATA,
+            "%s is a folder or a database, but a text file that lists images is needed here", path);
+    if (!(set->path = dn_pool_printf(&set->pool, "%s", path)))
+        return dn_fail_memory(err, "the list of records");
+    int32_t *class_ids;
+    int count;
+    DN_TRY(options->databases->list_records(
+        path, options->labels ? options->labels->count : INT32_MAX, &class_ids, &count, err));
+    set->database = options->databases;
+    const char *name = path;
+    set->examples = dn_pool_alloc(&set->pool, (size_t)count, sizeof *set->examples);
+    for (; set->examples && name && set->count < count; set->count++) {
+        name = dn_pool_printf(&set->pool, "record %d", set->count);
+        set->examples[set->count] = (dn_example){set->path, name, .class_id = class_ids[set->count],
+                                                 .position = set->count, .is_record = true};
+    }
+    free(class_ids);
+    return set->examples && name ? DN_OK : dn_fail_memory(err, "the list of records");
+}
+
+dn_status dn_example_image(const dn_codec *codec, const dn_example *example, dn_image *image,
+                           dn_error *err)
+{
+    *image = (dn_image){0};
+    return example->is_record ? codec->read_record(example->path, example->position, image, err)
+                              : dn_image_read(codec, example->path, image, err);
+}
+
 /* ---- Decoding every image ---- */
 
 typedef struct {
@@ -132,11 +175,12 @@ static void visit_example(void *job, int index, int member)
 {
     (void)member;
     visit *v = job;
-    if (v->failure.happened)
+    const dn_crew *crew = &v->set->crew;
+    if (v->failure.happened || (v->use && !dn_is_alone(crew) && index % crew->size != crew->rank))
         return;
     dn_error err;
     dn_image image;
-    dn_status status = dn_image_read(v->codec, v->set->examples[index].path, &image, &err);
+    dn_status status = dn_example_image(v->codec, &v->set->examples[index], &image, &err);
     if (status == DN_OK && v->use)
         status = v->use(v->context, index, &image, &err);
     dn_image_free(&image);
@@ -154,7 +198,7 @@ dn_status dn_for_each_example(const dn_dataset *set, const dn_codec *codec, int 
 {
     visit v = {set, codec, use, .context = context};
     dn_team_run(threads, visit_all, &v);
-    return dn_failure_status(&v.failure, err);
+    return dn_crew_agree(&set->crew, dn_failure_status(&v.failure, err), err);
 }
 
 static dn_status leave_out_unreadable(dn_dataset *set, const dn_dataset_options *options,
@@ -181,7 +225,9 @@ static dn_status leave_out_unreadable(dn_dataset *set, const dn_dataset_options 
 dn_status dn_dataset_read(const char *list, const dn_dataset_options *options, dn_dataset *set,
                           dn_error *err)
 {
-    *set = (dn_dataset){0};
+    *set = (dn_dataset){.crew = options->crew};
+    if (dn_is_database(list))
+        return list_records(list, options, set, err);
     reading r = {list, options, .set = set};
     dn_lines lines = {0};
     DN_TRY(dn_long_text_read(list, MAX_LIST_BYTES, &set->pool, DN_ERROR_DATA, &lines.rest, err));
@@ -230,6 +276,8 @@ dn_status dn_dataset_for(const dn_network_info *info, const dn_cfg *data, const 
 
 void dn_dataset_free(dn_dataset *set)
 {
+    if (set->database)
+        set->database->close_records(set->path);
     dn_pool_free(&set->pool);
     *set = (dn_dataset){0};
 }

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "base/crew.h"
 #include "formats/cfg.h"
 #include "formats/labels.h"
 
@@ -11,22 +12,28 @@ typedef struct {
     const char *listed; /* as the list has it */
     dn_truth *boxes;
     int box_count, class_id;
-    int position; /* among the list's entries, from 0 */
+    int position;   /* among the list's entries, from 0 */
+    bool is_record; /* of the database at `path`; `listed` then names it */
 } dn_example;
 
 typedef struct {
     dn_pool pool;
     dn_example *examples;
     int count;
-    int left_out; /* images that cannot be read or have no label file */
+    int left_out;             /* images that cannot be read or have no label file */
+    const dn_codec *database; /* that has it open, if it is one */
+    const char *path;
+    dn_crew crew; /* that shares the work on it */
 } dn_dataset;
 
 typedef struct {
     int box_classes;        /* if not 0, each image has a label file with classes below this */
     const dn_names *labels; /* if set, each image's path holds exactly one of these */
     const dn_codec *codec;  /* if set, every image is decoded once, to find those that cannot be */
+    const dn_codec *databases; /* reads a list that is one */
     int threads;
     dn_listener listener;
+    dn_crew crew;
 } dn_dataset_options;
 
 /* Tells the listener of every finding. Faulty labels are an error; images without labels or pixels
@@ -40,8 +47,14 @@ dn_status dn_dataset_for(const dn_network_info *info, const dn_cfg *data, const 
                          dn_dataset_options options, dn_dataset *set, dn_error *err);
 void dn_dataset_free(dn_dataset *set);
 
-/* Calls `use` with each decoded image, on up to `threads` threads at once. Stops at the first
- * failure. */
+/* A folder, as LMDB and LevelDB have, or an HDF5 file. */
+bool dn_is_database(const char *path);
+
+dn_status dn_example_image(const dn_codec *codec, const dn_example *example, dn_image *image,
+                           dn_error *err);
+
+/* Calls `use` with each decoded image of this worker's share, on up to `threads` threads at once.
+ * Stops at the first failure. */
 typedef dn_status dn_example_user(void *context, int index, const dn_image *image, dn_error *err);
 dn_status dn_for_each_example(const dn_dataset *set, const dn_codec *codec, int threads,
                               dn_example_user *use, void *context, dn_error *err);

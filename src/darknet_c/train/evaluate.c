@@ -27,6 +27,53 @@ static dn_status detect_example(void *context, int index, const dn_image *image,
     return DN_OK;
 }
 
+/* Every worker has zeros for the others' images, so a sum gives each of them all. */
+static dn_status share_detections(const dn_crew *crew, dn_set_detections *result, dn_error *err)
+{
+    enum { AT_ONCE = 256, FIELDS = 6 };
+    for (int first = 0; first < result->count; first += AT_ONCE) {
+        const int images = dn_min(AT_ONCE, result->count - first);
+        dn_detections *found = result->found + first;
+        float heads[AT_ONCE][3];
+        for (int i = 0; i < images; i++)
+            memcpy(heads[i],
+                   (float[]){(float)found[i].count, (float)result->sizes[first + i][0],
+                             (float)result->sizes[first + i][1]},
+                   sizeof *heads);
+        dn_crew_sum(crew, *heads, 3 * images);
+        size_t total = 0;
+        dn_status status = DN_OK;
+        for (int i = 0; i < images; i++)
+            total += (size_t)heads[i][0];
+        float (*rows)[FIELDS] = calloc(total + 1, sizeof *rows), (*row)[FIELDS] = rows;
+        for (int i = 0; rows && status == DN_OK && i < images; row += (size_t)heads[i++][0]) {
+            for (int k = 0; k < found[i].count; k++) {
+                memcpy(row[k], found[i].boxes[k], sizeof *found->boxes);
+                row[k][4] = found[i].scores[k];
+                row[k][5] = (float)found[i].class_ids[k];
+            }
+            if (!found[i].buffer)
+                status = dn_detections_create((int)heads[i][0], &found[i], err);
+        }
+        status = dn_crew_agree(crew, rows ? status : dn_fail_memory(err, "the detections"), err);
+        if (status == DN_OK)
+            dn_crew_sum(crew, *rows, (int64_t)total * FIELDS);
+        row = rows;
+        for (int i = 0; status == DN_OK && i < images; i++) {
+            memcpy(result->sizes[first + i], (int[]){(int)heads[i][1], (int)heads[i][2]},
+                   sizeof *result->sizes);
+            for (int k = 0; k < found[i].count; k++, row++) {
+                memcpy(found[i].boxes[k], *row, sizeof *found->boxes);
+                found[i].scores[k] = (*row)[4];
+                found[i].class_ids[k] = (int32_t)(*row)[5];
+            }
+        }
+        free(rows);
+        DN_TRY(status);
+    }
+    return DN_OK;
+}
+
 /* A recurrent network takes the list as one sequence. */
 dn_status dn_detect_set(dn_network *net, const dn_dataset *set, const dn_codec *codec,
                         dn_detect_options options, dn_set_detections *result, dn_error *err)
@@ -38,10 +85,15 @@ dn_status dn_detect_set(dn_network *net, const dn_dataset *set, const dn_codec *
         return dn_fail_memory(err, "the detections");
     options.threads = 1;
     detecting job = {net, options, result};
-    dn_status status = dn_network_prepare(net, err);
+    dn_dataset shared = *set;
+    if (in_order)
+        shared.crew = (dn_crew){0};
+    dn_status status = dn_crew_agree(&set->crew, dn_network_prepare(net, err), err);
     if (status == DN_OK)
-        status = dn_for_each_example(set, codec, in_order ? 1 : net->info.threads, detect_example,
-                                     &job, err);
+        status = dn_for_each_example(&shared, codec, in_order ? 1 : net->info.threads,
+                                     detect_example, &job, err);
+    if (status == DN_OK && !dn_is_alone(&shared.crew))
+        status = share_detections(&set->crew, result, err);
     dn_state_free(options.state);
     return status;
 }
@@ -113,8 +165,7 @@ static dn_status classify_example(void *context, int index, const dn_image *imag
     static const int CROPS[][2] = {{0, 0}, {-32, 0}, {0, -32}, {-32, -32}, {-16, -16}};
     const classifying *c = context;
     const dn_shape input = c->net->info.input;
-    float *scores = memset(c->scores + (size_t)index * c->net->info.classes, 0,
-                           sizeof(float) * c->net->info.classes);
+    float *scores = c->scores + (size_t)index * c->net->info.classes;
     DN_TRY(dn_check_image(image, input.c, err));
     if (c->view == DN_VIEW_WHOLE)
         return add_at_size(c->net, image, input.w, DN_FIT_CROP, scores, err);
@@ -144,10 +195,14 @@ dn_status dn_classify_set(dn_network *net, const dn_dataset *set, const dn_codec
     dn_prediction *best = malloc(sizeof *best * classes);
     dn_status status =
         job.scores && best ? dn_network_prepare(net, err) : dn_fail_memory(err, "the scores");
+    status = dn_crew_agree(&set->crew, status, err);
     for (int first = 0; first < set->count && status == DN_OK; first += IMAGES_AT_ONCE) {
         const dn_dataset some = {.examples = set->examples + first,
-                                 .count = dn_min(IMAGES_AT_ONCE, set->count - first)};
+                                 .count = dn_min(IMAGES_AT_ONCE, set->count - first),
+                                 .crew = set->crew};
+        memset(job.scores, 0, sizeof(float) * classes * some.count);
         status = dn_for_each_example(&some, codec, net->info.threads, classify_example, &job, err);
+        dn_crew_sum(&set->crew, job.scores, (int64_t)classes * some.count);
         for (int i = 0; i < some.count && status == DN_OK; i++) {
             dn_rank_classes(net, job.scores + i * classes, best);
             use(context, &some.examples[i], job.scores + i * classes, best);

@@ -5,6 +5,7 @@
  * advance.
  */
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "train/trainer.h"
@@ -24,10 +25,14 @@ typedef struct {
     int64_t position;    /* of the mini-batch in the run */
     slot *slots;
     const dn_loss *loss;
-    dn_tensor *deltas; /* for each time step */
+    /* On the host, for the time step in hand: */
+    dn_tensor input, output, delta;
+    int step;
     float rate;
     double cost;
-    dn_first_failure failure;
+    dn_first_failure failure; /* of the samples */
+    dn_status status;
+    dn_error *err;
 } job;
 
 /* The frames of a tracked sequence share a generator, and so their augmentation. */
@@ -45,7 +50,9 @@ static void prefetch_files(const job *j, int index)
     dn_random random = generator_of(j, j->position + 1, index, &step);
     const dn_example *examples[DN_MIXED_IMAGES];
     for (int i = dn_choose_examples(&j->sampler, &random, step, examples); i--;) {
-        const int file = open(examples[i]->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        const int file = examples[i]->is_record
+                             ? -1
+                             : open(examples[i]->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         if (file >= 0) {
             posix_fadvise(file, 0, 0, POSIX_FADV_WILLNEED);
             close(file);
@@ -68,15 +75,14 @@ static void take_from_batch(const job *j, int index, slot *own)
                 (dn_truth){{(*row)[2], (*row)[3], (*row)[4], (*row)[5]}, (int)(*row)[1]};
 }
 
-static void load_sample(void *context, int index, int member)
+static void load_sample(void *context, int image, int member)
 {
     (void)member;
     job *j = context;
     const dn_trainer *t = j->trainer;
+    const int index = j->step * t->recipe.mini_batch + image;
     slot *own = &j->slots[index];
-    const dn_tensor input =
-        dn_tape_value(t->tape, index / t->recipe.mini_batch, t->twin->layers[0].input);
-    own->sample.image = dn_image_of(&input, index % t->recipe.mini_batch);
+    own->sample.image = dn_image_of(&j->input, image);
     if (j->batch) {
         take_from_batch(j, index, own);
         return;
@@ -91,18 +97,55 @@ static void load_sample(void *context, int index, int member)
     own->target = (dn_target){own->sample.boxes, own->sample.box_count, own->sample.values};
 }
 
-static void apply_loss(void *context, int index, int member)
+static bool load_samples(job *j, dn_team *team)
+{
+    dn_trainer *t = j->trainer;
+    const dn_workspace *space = &t->learning.space;
+    for (j->step = 0; j->step < t->recipe.time_steps; j->step++) {
+        const dn_tensor input = dn_tape_value(t->tape, j->step, t->twin->layers[0].input);
+        /* The stage is free once the losses have waited, so the first step's samples are made while
+         * a remote device is still busy with the last backward pass. */
+        if ((j->step > 0 && !dn_wait_in_step(space, true)) ||
+            !dn_host_tensor(space, &input, t->recipe.mini_batch, &t->stages[0], &j->input))
+            return false;
+        dn_parallel_for(team, t->recipe.mini_batch, load_sample, j);
+        dn_transfer(space, &j->input, &input, t->recipe.mini_batch);
+    }
+    return true;
+}
+
+static void apply_loss(void *context, int image, int member)
 {
     (void)member;
     const job *j = context;
-    const dn_trainer *t = j->trainer;
-    const int step = index / t->recipe.mini_batch, image = index % t->recipe.mini_batch;
-    const dn_tensor outputs = dn_tape_value(t->tape, step, j->loss->output);
-    const dn_tensor output = dn_image_of(&outputs, image),
-                    delta = dn_image_of(&j->deltas[step], image);
-    j->slots[index].sums = (dn_loss_sums){0};
-    j->loss->apply(j->loss, &output, &j->slots[index].target,
-                   (uint64_t)((j->position + 1) * j->size), &delta, &j->slots[index].sums);
+    slot *own = &j->slots[j->step * j->trainer->recipe.mini_batch + image];
+    const dn_tensor output = dn_image_of(&j->output, image), delta = dn_image_of(&j->delta, image);
+    own->sums = (dn_loss_sums){0};
+    j->loss->apply(j->loss, &output, &own->target, (uint64_t)((j->position + 1) * j->size), &delta,
+                   &own->sums);
+}
+
+static bool apply_loss_at_step(job *j, dn_team *team)
+{
+    dn_trainer *t = j->trainer;
+    const dn_workspace *space = &t->learning.space;
+    const int batch = t->recipe.mini_batch;
+    dn_tensor output = dn_tape_value(t->tape, j->step, j->loss->output), delta;
+    if (!dn_tape_gradient(t->tape, team, j->step, j->loss->logits, &delta) ||
+        !dn_host_tensor(space, &output, batch, &t->stages[1], &j->output) ||
+        !dn_host_tensor(space, &delta, batch, &t->stages[2], &j->delta))
+        return false;
+    dn_transfer(space, &output, &j->output, batch);
+    dn_transfer(space, &delta, &j->delta, batch);
+    if (!dn_wait_in_step(space, true))
+        return false;
+    const int first = (int)(j->position % t->recipe.subdivisions) * j->size + j->step * batch;
+    if (j->batch && j->batch->choose_values &&
+        !j->batch->choose_values(j->batch->context, &j->output, first, batch, space->failure))
+        return false;
+    dn_parallel_for(team, batch, apply_loss, j);
+    dn_transfer(space, &j->delta, &delta, batch);
+    return dn_wait_in_step(space, true);
 }
 
 /* A mini-batch's cost is the mean over the losses. */
@@ -110,10 +153,9 @@ static bool apply_losses(job *j, dn_team *team)
 {
     const dn_trainer *t = j->trainer;
     for (j->loss = t->losses; j->loss < t->losses + t->loss_count; j->loss++) {
-        for (int step = 0; step < t->recipe.time_steps; step++)
-            if (!dn_tape_gradient(t->tape, team, step, j->loss->logits, &j->deltas[step]))
+        for (j->step = 0; j->step < t->recipe.time_steps; j->step++)
+            if (!apply_loss_at_step(j, team))
                 return false;
-        dn_parallel_for(team, j->size, apply_loss, j);
         dn_loss_sums sums = {0};
         for (int i = 0; i < j->size; i++)
             dn_add_loss_sums(&sums, &j->slots[i].sums);
@@ -124,30 +166,67 @@ static bool apply_losses(job *j, dn_team *team)
     return true;
 }
 
-static dn_status train(job *j, dn_team *team, dn_error *err)
+static dn_status run_mini_batches(job *j, dn_range parts, dn_team *team, dn_error *err)
 {
     dn_trainer *t = j->trainer;
-    for (int part = 0; part < t->recipe.subdivisions; part++) {
+    bool enough = true;
+    for (int part = parts.first; part < parts.end && enough; part++) {
         j->position = (int64_t)(j->iteration - 1) * t->recipe.subdivisions + part;
-        dn_parallel_for(team, j->size, load_sample, j);
-        DN_TRY(dn_failure_status(&j->failure, err));
+        if (!(enough = load_samples(j, team)) || j->failure.happened)
+            break;
         t->failed =
             true; /* until the update is through, the statistics and gradients are half done */
         const dn_tape_pass pass = {
             true, t->recipe.norm_momentum,
             dn_run_random(t->options.seed, DN_FOR_PASSES, (uint64_t)j->position).state,
             .frozen_layers = dn_frozen_layers(&t->solver, t->net, j->iteration)};
-        if (!dn_tape_forward(t->tape, team, pass) || !apply_losses(j, team) ||
-            !dn_tape_backward(t->tape, team))
-            return dn_fail_memory(err, "a mini-batch of this size; raise subdivisions");
+        enough = dn_tape_forward(t->tape, team, pass) && apply_losses(j, team) &&
+                 dn_tape_backward(t->tape, team);
     }
-    if (!isfinite((float)j->cost) ||
-        !dn_solver_update(&t->solver, t->net, &t->recipe, j->iteration, j->rate, team))
-        return dn_fail(err, DN_ERROR_DIVERGED,
-                       "the training diverged in iteration %d: the loss or the weights are not "
-                       "finite. Earlier checkpoints "
-                       "are untouched; lower learning_rate or raise burn_in",
-                       j->iteration);
+    DN_TRY(dn_wait(&t->learning.space, enough, err));
+    return dn_failure_status(&j->failure, err);
+}
+
+static dn_status run_share(job *j, dn_team *team, dn_error *err)
+{
+    dn_trainer *t = j->trainer;
+    const dn_crew *crew = &t->options.crew;
+    const dn_range parts = {dn_split(t->recipe.subdivisions, crew->size, crew->rank),
+                            dn_split(t->recipe.subdivisions, crew->size, crew->rank + 1)};
+    float *before = dn_copy_statistics(&t->net->graph);
+    dn_status status = dn_crew_agree(
+        crew, before ? run_mini_batches(j, parts, team, err) : dn_fail_memory(err, "training"),
+        err);
+    t->failed = true;
+    if (status == DN_OK)
+        status = dn_add_up_shares(t, parts, before, &j->cost, err);
+    free(before);
+    return status;
+}
+
+static dn_status train(job *j, dn_team *team, dn_error *err)
+{
+    dn_trainer *t = j->trainer;
+    t->learning.space.team = team;
+    const dn_status status =
+        dn_is_alone(&t->options.crew)
+            ? run_mini_batches(j, (dn_range){0, t->recipe.subdivisions}, team, err)
+            : run_share(j, team, err);
+    if (status == DN_ERROR_LAYER) { /* its author may want to try again */
+        dn_mirror_clear(&t->learning.space, t->learning.gradients);
+        t->failed = false;
+    }
+    DN_TRY(status);
+    const bool finite =
+        isfinite((float)j->cost) &&
+        dn_solver_update(&t->solver, &t->learning, &t->recipe, j->iteration, j->rate);
+    DN_TRY(dn_crew_agree(&t->options.crew, dn_wait(&t->learning.space, true, err), err));
+    if (!finite)
+        return dn_fail(
+            err, DN_ERROR_DIVERGED,
+            "the training diverged in iteration %d: the loss or the weights are not "
+            "finite. Earlier checkpoints are untouched; lower learning_rate or raise burn_in",
+            j->iteration);
     dn_tape_parameters_changed(t->tape);
     t->failed = false;
     return DN_OK;
@@ -156,15 +235,13 @@ static dn_status train(job *j, dn_team *team, dn_error *err)
 static void lead(dn_team *team, void *context)
 {
     job *j = context;
-    dn_error err;
-    dn_note_failure(&j->failure, train(j, team, &err), &err);
+    j->status = train(j, team, j->err);
 }
 
 static bool allocate_slots(job *j, dn_pool *pool)
 {
     const dn_trainer *t = j->trainer;
     j->slots = dn_pool_alloc(pool, (size_t)j->size, sizeof *j->slots);
-    j->deltas = dn_pool_alloc(pool, (size_t)t->recipe.time_steps, sizeof *j->deltas);
     for (int i = 0; j->slots && i < j->size; i++) {
         dn_sample *sample = &j->slots[i].sample;
         sample->boxes = dn_pool_alloc(
@@ -175,7 +252,7 @@ static bool allocate_slots(job *j, dn_pool *pool)
         if (!sample->boxes || !sample->values)
             return false;
     }
-    return j->slots && j->deltas;
+    return j->slots;
 }
 
 dn_status dn_run_iteration(dn_trainer *t, const dn_batch *batch, dn_training_step *step,
@@ -188,13 +265,16 @@ dn_status dn_run_iteration(dn_trainer *t, const dn_batch *batch, dn_training_ste
               net->layers[net->last_layer].tree, net->info.classes},
              t->iteration + 1,
              t->recipe.mini_batch * t->recipe.time_steps,
-             .rate = dn_learning_rate(&t->recipe, t->iteration + 1, t->options.seed)};
+             .rate = dn_learning_rate(&t->recipe, t->iteration + 1, t->options.seed),
+             .err = err};
     dn_pool pool = {0};
-    const bool enough = allocate_slots(&j, &pool);
-    if (enough)
+    j.status =
+        dn_crew_agree(&t->options.crew,
+                      allocate_slots(&j, &pool) ? DN_OK : dn_fail_memory(err, "a mini-batch"), err);
+    if (j.status == DN_OK)
         dn_team_run(net->info.threads, lead, &j);
     dn_pool_free(&pool);
     *step = (dn_training_step){j.iteration, (float)(j.cost / t->recipe.batch), .rate = j.rate,
                                .score = NAN};
-    return enough ? dn_failure_status(&j.failure, err) : dn_fail_memory(err, "a mini-batch");
+    return j.status;
 }

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "layers/head.h"
 
-enum { CONSTANT, STEP, STEPS, EXP, POLY, SIGMOID, RANDOM, SGDR };
+enum { CONSTANT, STEP, STEPS, EXP, POLY, SIGMOID, RANDOM, SGDR, INVERSE };
 
 static const char *const UNSUPPORTED_KEYS[] = {"adversarial_lr",
                                                "attention",
@@ -21,17 +21,17 @@ static int key_count(const dn_section *keys, const char *key, int fallback, int 
 
 static dn_schedule read_schedule(const dn_section *keys, int max_batches)
 {
-    dn_schedule s = {
-        .policy = dn_key_choice(keys, "policy", "constant step steps exp poly sigmoid random sgdr"),
-        .rate = dn_key_float(keys, "learning_rate", 0.001f),
-        .power = dn_key_float(keys, "power", 4),
-        .scale = dn_key_float(keys, "scale", 1),
-        .gamma = dn_key_float(keys, "gamma", 1),
-        .lowest = dn_key_float(keys, "learning_rate_min", 1e-5f),
-        .burn_in = key_count(keys, "burn_in", 0, 0),
-        .step = key_count(keys, "step", 1, 1),
-        .cycle = key_count(keys, "sgdr_cycle", dn_max(max_batches, 1), 1),
-        .cycle_growth = key_count(keys, "sgdr_mult", 2, 1)};
+    dn_schedule s = {.policy = dn_key_choice(
+                         keys, "policy", "constant step steps exp poly sigmoid random sgdr inv"),
+                     .rate = dn_key_float(keys, "learning_rate", 0.001f),
+                     .power = dn_key_float(keys, "power", 4),
+                     .scale = dn_key_float(keys, "scale", 1),
+                     .gamma = dn_key_float(keys, "gamma", 1),
+                     .lowest = dn_key_float(keys, "learning_rate_min", 1e-5f),
+                     .burn_in = key_count(keys, "burn_in", 0, 0),
+                     .step = key_count(keys, "step", 1, 1),
+                     .cycle = key_count(keys, "sgdr_cycle", dn_max(max_batches, 1), 1),
+                     .cycle_growth = key_count(keys, "sgdr_mult", 2, 1)};
     s.step_count = s.policy == STEPS ? dn_key_ints(keys, "steps", &s.steps) : 0;
     if (s.policy == STEPS &&
         (!s.step_count || dn_key_floats(keys, "scales", &s.scales) < s.step_count))
@@ -137,6 +137,7 @@ static double scheduled_rate(const dn_recipe *recipe, int n, uint64_t seed)
     case POLY: return rate * pow(fmax(0, 1 - (double)n / recipe->max_batches), s->power);
     case SIGMOID: return rate / (1 + exp((double)s->gamma * (n - s->step)));
     case RANDOM: return rate * pow(dn_random_uniform(&random, 0, 1), s->power);
+    case INVERSE: return rate * pow(1 + (double)s->gamma * n, -s->power);
     case SGDR: return cosine_restarts(s, n);
     default:
         for (int k = 0; k < s->step_count && s->steps[k] <= n; k++)

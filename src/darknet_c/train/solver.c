@@ -1,39 +1,30 @@
 #include "train/solver.h"
 
-#include <string.h>
+#include <stdio.h>
 
 #include "base/error.h"
-#include "net/gradients.h"
 
-enum { STRETCH = 2048, STRETCHES_PER_TASK = 16, MOST_SLOTS = 2 };
+static const struct {
+    const char *name;
+    int slots;
+    float epsilon;
+} RULES[DN_RULE_COUNT] = {[DN_SGD] = {"sgd", 1, 0},
+                          [DN_NESTEROV] = {"nesterov", 1, 0},
+                          [DN_ADAGRAD] = {"adagrad", 1, 1e-8f},
+                          [DN_RMSPROP] = {"rmsprop", 1, 1e-8f},
+                          [DN_ADADELTA] = {"adadelta", 2, 1e-6f},
+                          [DN_ADAM] = {"adam", 2, 1e-7f}};
 
-static void update_with_momentum(const dn_solver *solver, float rate, int count,
-                                 float *restrict values, const float *delta, float *const *slots)
+static dn_rule read_rule(const dn_section *keys)
 {
-    float *restrict velocity = slots[0];
-    const float momentum = solver->momentum, step = rate / (float)solver->batch;
-    for (int i = 0; i < count; i++) {
-        velocity[i] = momentum * velocity[i] + delta[i];
-        values[i] += step * velocity[i];
-    }
+    char names[128] = "";
+    for (int rule = 0, length = 0; rule < DN_RULE_COUNT; rule++)
+        length += snprintf(names + length, sizeof names - (size_t)length, rule ? " %s" : "%s",
+                           RULES[rule].name);
+    if (dn_key_find(keys, "solver"))
+        return (dn_rule)dn_key_choice(keys, "solver", names);
+    return dn_key_flag(keys, "adam") ? DN_ADAM : DN_SGD;
 }
-
-static void update_with_adam(const dn_solver *solver, float rate, int count, float *restrict values,
-                             const float *delta, float *const *slots)
-{
-    float *restrict mean = slots[0], *restrict square = slots[1];
-    const float b1 = solver->beta1, b2 = solver->beta2, epsilon = solver->epsilon;
-    const float step = rate / (1 - powf(b1, (float)solver->iteration)),
-                unbias = 1 / (1 - powf(b2, (float)solver->iteration));
-    for (int i = 0; i < count; i++) {
-        mean[i] = b1 * mean[i] + (1 - b1) * delta[i];
-        square[i] = b2 * square[i] + (1 - b2) * delta[i] * delta[i];
-        values[i] += step * mean[i] / (sqrtf(square[i] * unbias) + epsilon);
-    }
-}
-
-static const dn_update_rule SGD = {"sgd", 1, update_with_momentum},
-                            ADAM = {"adam", 2, update_with_adam};
 
 static void read_layer_keys(const dn_network *net, const dn_recipe *recipe,
                             dn_layer_training *layers)
@@ -57,36 +48,39 @@ static void read_layer_keys(const dn_network *net, const dn_recipe *recipe,
     }
 }
 
-dn_status dn_solver_create(dn_network *net, const dn_recipe *recipe, dn_solver *solver,
+dn_status dn_solver_create(const dn_learning *learning, const dn_recipe *recipe, dn_solver *solver,
                            dn_error *err)
 {
+    dn_network *net = learning->net;
     const dn_section *keys = &net->cfg.sections[0];
+    const dn_rule rule = read_rule(keys);
+    const bool adam = rule == DN_ADAM, alexeyab = net->info.dialect == DN_DIALECT_ALEXEYAB;
     *solver = (dn_solver){
-        .rule = dn_key_flag(keys, "adam") ? &ADAM : &SGD,
-        .momentum = dn_key_float(keys, "momentum", 0.9f),
-        .decay = dn_key_float(keys, "decay", 1e-4f),
-        .beta1 = dn_key_float(keys, "B1", 0.9f),
-        .beta2 = dn_key_float(keys, "B2", 0.999f),
-        .epsilon =
-            dn_key_float(keys, "eps", net->info.dialect == DN_DIALECT_ALEXEYAB ? 1e-6f : 1e-7f),
+        RULES[rule].name,
+        RULES[rule].slots,
+        .usual = {rule, .batch = (float)recipe->batch, .decay = dn_key_float(keys, "decay", 1e-4f),
+                  .momentum = dn_key_float(keys, adam ? "B1" : "momentum", 0.9f),
+                  .fading = adam ? dn_key_float(keys, "B2", 0.999f)
+                                 : dn_key_float(keys, "rms_decay", 0.99f),
+                  .epsilon =
+                      dn_key_float(keys, "eps", adam && alexeyab ? 1e-6f : RULES[rule].epsilon)},
         .average_decay = dn_key_float(keys, "ema_alpha", 0),
-        .batch = recipe->batch,
         .layers =
-            dn_pool_alloc(&net->cfg.pool, (size_t)net->info.layer_count, sizeof *solver->layers)};
-    const int arrays = solver->rule->slots + (solver->average_decay != 0);
-    solver->state = dn_buffer_create(sizeof(float) * arrays * (size_t)net->graph.parameter_floats);
-    if (!solver->layers || !solver->state)
+            dn_pool_alloc(&net->cfg.pool, (size_t)net->info.layer_count, sizeof *solver->layers),
+        .updates = dn_pool_alloc(&net->cfg.pool, (size_t)net->graph.parameter_count,
+                                 sizeof *solver->updates)};
+    const int arrays = solver->slots + (solver->average_decay != 0);
+    if (!solver->layers || !solver->updates ||
+        !dn_mirror_create(&learning->space, arrays * (size_t)net->graph.parameter_floats,
+                          &solver->state))
         return dn_fail_memory(err, "the solver");
-    memset(dn_buffer_data(solver->state), 0, dn_buffer_size(solver->state));
     read_layer_keys(net, recipe, solver->layers);
-    DN_TRY(dn_cfg_status(&net->cfg, err));
-    return dn_allocate_gradients(net, &solver->gradients, err);
+    return dn_cfg_status(&net->cfg, err);
 }
 
 void dn_solver_free(dn_solver *solver)
 {
-    dn_buffer_release(solver->gradients);
-    dn_buffer_release(solver->state);
+    dn_mirror_free(&solver->state);
 }
 
 int dn_frozen_layers(const dn_solver *solver, const dn_network *net, int iteration)
@@ -97,85 +91,40 @@ int dn_frozen_layers(const dn_solver *solver, const dn_network *net, int iterati
     return frozen;
 }
 
-typedef struct {
-    const dn_solver *solver;
-    const dn_network *net;
-    const dn_parameter *parameter;
-    bool moves;
-    float rate;
-    int averaging_from, averaging_until;
-    _Atomic bool finite;
-} update;
-
-/* The average starts halfway through the run, and replaces the parameters 1000 iterations before
- * its end. */
-static void follow_with_average(const update *u, int count, float *values, float *average)
+bool dn_solver_update(dn_solver *solver, const dn_learning *learning, const dn_recipe *recipe,
+                      int iteration, float rate)
 {
-    const int n = u->solver->iteration;
-    const float keep = n == u->averaging_from ? 0 : u->solver->average_decay;
-    for (int i = 0; i < count && n >= u->averaging_from && n <= u->averaging_until; i++)
-        average[i] = keep * average[i] + (1 - keep) * values[i];
-    if (n == u->averaging_until && n >= u->averaging_from)
-        memcpy(values, average, sizeof *values * count);
-}
-
-static void update_stretch(update *u, int64_t start, int count)
-{
-    const dn_solver *solver = u->solver;
-    const dn_parameter *p = u->parameter;
-    float *values = p->data + start, *delta = p->gradient + start, *slots[MOST_SLOTS + 1];
-    const ptrdiff_t offset = delta - (float *)dn_buffer_data(solver->gradients);
-    for (int s = 0; s < solver->rule->slots + (solver->average_decay != 0); s++)
-        slots[s] =
-            (float *)dn_buffer_data(solver->state) + s * u->net->graph.parameter_floats + offset;
-
-    if (u->moves) {
-        const bool is_filter =
-            p->role == DN_ROLE_WEIGHTS && !dn_is_layer(&u->net->layers[p->layer], "shortcut");
-        const float decay =
-            is_filter || solver->rule == &ADAM ? solver->decay * (float)solver->batch : 0;
-        const float clip = is_filter ? solver->layers[p->layer].clip : 0;
-        for (int i = 0; i < count; i++)
-            delta[i] -= decay * values[i];
-        solver->rule->update(solver, u->rate, count, values, delta, slots);
-        for (int i = 0; clip && i < count; i++)
-            values[i] = values[i] > clip ? clip : values[i] < -clip ? -clip : values[i];
-        if (solver->average_decay)
-            follow_with_average(u, count, values, slots[solver->rule->slots]);
-    }
-    memset(delta, 0, sizeof *delta * count);
-    int finite = 1;
-    for (int i = 0; i < count; i++)
-        finite &= fabsf(values[i]) < INFINITY;
-    if (!finite)
-        u->finite = false;
-}
-
-static void update_task(void *job, int task, int member)
-{
-    (void)member;
-    update *u = job;
-    const int64_t first = (int64_t)task * STRETCH * STRETCHES_PER_TASK, count = u->parameter->count;
-    for (int64_t start = first; start < count && start < first + STRETCH * STRETCHES_PER_TASK;
-         start += STRETCH)
-        update_stretch(u, start, count - start < STRETCH ? (int)(count - start) : STRETCH);
-}
-
-bool dn_solver_update(dn_solver *solver, dn_network *net, const dn_recipe *recipe, int iteration,
-                      float rate, dn_team *team)
-{
-    solver->iteration = iteration;
+    const dn_network *net = learning->net;
     const int frozen = dn_frozen_layers(solver, net, iteration);
-    update u = {solver, net, .averaging_from = dn_max(recipe->max_batches / 2, 1),
-                recipe->max_batches - 1000, true};
-    for (int i = 0; i < net->graph.parameter_count; i++) {
-        const dn_parameter *p = u.parameter = net->graph.parameters[i];
+    /* The average starts halfway through the run, and replaces the parameters 1000 iterations
+     * before its end. */
+    const int from = dn_max(recipe->max_batches / 2, 1), until = recipe->max_batches - 1000;
+    const bool averages = solver->average_decay && iteration >= from && iteration <= until;
+    dn_update usual = solver->usual;
+    usual.keep = iteration == from ? 0 : solver->average_decay;
+    usual.takes_average = iteration == until;
+    usual.mean_unbias = 1 / (1 - powf(usual.momentum, (float)iteration));
+    usual.square_unbias = 1 / (1 - powf(usual.fading, (float)iteration));
+
+    float *state = dn_buffer_data(solver->state.own);
+    for (int i = 0; i < net->graph.parameter_count; state += net->graph.parameters[i++]->count) {
+        const dn_parameter *p = net->graph.parameters[i];
         const dn_layer_training *layer = &solver->layers[p->layer];
-        u.moves = p->role < DN_ROLE_MEAN && p->layer >= frozen && iteration > layer->frozen_until &&
-                  !net->layers[p->layer].only_forward;
-        u.rate = rate * layer->rate_factor;
-        dn_parallel_for(team, (int)((p->count - 1) / (STRETCH * STRETCHES_PER_TASK)) + 1,
-                        update_task, &u);
+        const bool is_filter =
+            p->role == DN_ROLE_WEIGHTS && !dn_is_layer(&net->layers[p->layer], "shortcut");
+        dn_update *u = &solver->updates[i];
+        *u = usual;
+        u->count = (int)p->count;
+        u->values = p->learnt;
+        u->delta = p->gradient;
+        for (int s = 0; s < solver->slots; s++)
+            u->slots[s] = state + s * net->graph.parameter_floats;
+        u->average = averages ? state + solver->slots * net->graph.parameter_floats : NULL;
+        u->moves = p->role < DN_ROLE_MEAN && p->layer >= frozen &&
+                   iteration > layer->frozen_until && !net->layers[p->layer].only_forward;
+        u->rate = rate * layer->rate_factor;
+        u->decay = is_filter || usual.rule == DN_ADAM ? usual.decay : 0;
+        u->clip = is_filter ? layer->clip : 0;
     }
-    return u.finite;
+    return net->backend.update(solver->updates, net->graph.parameter_count, &learning->space);
 }

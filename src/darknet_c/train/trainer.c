@@ -20,7 +20,8 @@ dn_status dn_trainer_resize(dn_trainer *t, dn_shape size, dn_error *err)
     DN_TRY(
         dn_network_twin(t->net, resized ? size.w : 0, resized ? size.h : 0, true, &t->twin, err));
     DN_TRY(dn_find_losses(t->twin, &t->losses, &t->loss_count, err));
-    return dn_tape_create(t->twin, t->recipe.mini_batch, t->recipe.time_steps, &t->tape, err);
+    return dn_tape_create(t->twin, &t->learning.space, t->recipe.mini_batch, t->recipe.time_steps,
+                          &t->tape, err);
 }
 
 /* Checkpoints are named after the cfg's file name, up to its first dot. */
@@ -49,7 +50,10 @@ static dn_status read_data(dn_trainer *t, const dn_cfg *data, dn_error *err)
         t->options.backup ? t->options.backup : dn_key_text(keys, "backup", "backup");
     DN_TRY(dn_cfg_status(data, err));
 
-    const dn_dataset_options options = {.codec = t->options.codec, .listener = t->options.listener};
+    const dn_dataset_options options = {.codec = t->options.codec,
+                                        .databases = t->options.codec,
+                                        .listener = t->options.listener,
+                                        .crew = t->options.crew};
     if (t->options.validate_epochs && !dn_key_find(keys, "valid")) {
         dn_tell(&options.listener, "%s has no valid list, so nothing is measured while training",
                 data->path);
@@ -64,8 +68,22 @@ static dn_status read_data(dn_trainer *t, const dn_cfg *data, dn_error *err)
     return valid == DN_OK ? name_checkpoints(t, folder, err) : (*err = valid_error).status;
 }
 
-static dn_status open_data(dn_trainer *t, dn_error *err)
+static dn_dataset borrowed(dn_dataset set, dn_crew crew)
 {
+    set.pool = (dn_pool){0};
+    set.database = NULL;
+    set.crew = crew;
+    return set;
+}
+
+static dn_status open_data(dn_trainer *t, const dn_trainer *leader, dn_error *err)
+{
+    if (leader) {
+        t->train = borrowed(leader->train, t->options.crew);
+        t->valid = borrowed(leader->valid, t->options.crew);
+        t->stem = leader->stem;
+        return DN_OK;
+    }
     if (!t->options.data)
         return t->options.backup ? name_checkpoints(t, t->options.backup, err) : DN_OK;
     dn_cfg data;
@@ -104,11 +122,32 @@ static dn_status load_weights(dn_trainer *t, dn_error *err)
     return DN_OK;
 }
 
-static dn_status set_up(dn_trainer *t, const char *cfg, dn_error *err)
+/* The first of two entries with one key counts. */
+static dn_status apply_settings(dn_trainer *t, dn_error *err)
+{
+    dn_section *keys = t->net->cfg.sections;
+    DN_TRY(dn_cfg_read(&t->settings, "the settings", t->options.settings, DN_ERROR_DATA, err));
+    const dn_section *given = t->settings.sections;
+    dn_entry *entries =
+        dn_pool_alloc(&t->pool, (size_t)(given->entry_count + keys->entry_count), sizeof *entries);
+    if (!entries)
+        return dn_fail_memory(err, "the settings");
+    for (int i = 0; i < given->entry_count; i++)
+        entries[i] = (dn_entry){given->entries[i].key, given->entries[i].value, keys->line, false};
+    memcpy(entries + given->entry_count, keys->entries,
+           sizeof *entries * (size_t)keys->entry_count);
+    keys->entries = entries;
+    keys->entry_count += given->entry_count;
+    return DN_OK;
+}
+
+static dn_status set_up(dn_trainer *t, const dn_trainer *leader, const char *cfg, dn_error *err)
 {
     const dn_options *given = &t->options.network;
-    const dn_options options = {
-        .threads = given->threads, .dialect = given->dialect, .cfg_text = given->cfg_text};
+    const dn_options options = {.threads = given->threads,
+                                .dialect = given->dialect,
+                                .cfg_text = given->cfg_text,
+                                .device = given->device};
     DN_TRY(dn_network_create(cfg, t->options.seed, &options, &t->net, err));
     const dn_network_info *info = &t->net->info;
     if (info->dialect == DN_DIALECT_ORIGINAL && dn_has_alexeyab_keys(&t->net->cfg))
@@ -119,7 +158,15 @@ static dn_status set_up(dn_trainer *t, const char *cfg, dn_error *err)
             cfg);
     for (int i = 0; i < info->warning_count; i++)
         dn_tell(&t->options.listener, "warning: %s", info->warnings[i]);
+    if (t->options.settings)
+        DN_TRY(apply_settings(t, err));
     DN_TRY(dn_read_recipe(t->net, &t->recipe, err));
+    if (t->recipe.subdivisions < t->options.crew.size)
+        return dn_fail(err, DN_ERROR_CFG,
+                       "%s:%d: each of the %d workers takes whole mini-batches, so set "
+                       "subdivisions to a multiple of %d",
+                       cfg, dn_key_line(t->net->cfg.sections, "subdivisions"), t->options.crew.size,
+                       t->options.crew.size);
     t->last_iteration = t->options.max_batches  ? t->options.max_batches
                         : t->recipe.max_batches ? t->recipe.max_batches
                                                 : INT32_MAX;
@@ -129,19 +176,25 @@ static dn_status set_up(dn_trainer *t, const char *cfg, dn_error *err)
                 t->recipe.schedule.burn_in);
     t->rolling_interval = 100;
     t->numbered_interval = t->last_iteration < 10000 ? 1000 : 10000;
-    DN_TRY(dn_solver_create(t->net, &t->recipe, &t->solver, err));
+    DN_TRY(dn_begin_learning(t->net, &t->learning, err));
+    DN_TRY(dn_solver_create(&t->learning, &t->recipe, &t->solver, err));
     DN_TRY(dn_trainer_resize(t, info->input, err));
-    DN_TRY(open_data(t, err));
-    return load_weights(t, err);
+    DN_TRY(open_data(t, leader, err));
+    DN_TRY(dn_wait(&t->learning.space, true, err));
+    DN_TRY(load_weights(t, err));
+    dn_send_parameters(&t->learning);
+    dn_mirror_send(&t->learning.space, t->solver.state);
+    dn_mirror_send(&t->learning.space, t->tape->state);
+    return dn_wait(&t->learning.space, true, err);
 }
 
-dn_status dn_trainer_create(const char *cfg, const dn_training_options *options,
-                            dn_trainer **trainer, dn_error *err)
+dn_status dn_worker_create(const char *cfg, const dn_training_options *options,
+                           const dn_trainer *leader, dn_trainer **trainer, dn_error *err)
 {
     if (!(*trainer = calloc(1, sizeof **trainer)))
         return dn_fail_memory(err, "training");
     (*trainer)->options = *options;
-    const dn_status status = set_up(*trainer, cfg, err);
+    const dn_status status = set_up(*trainer, leader, cfg, err);
     if (status != DN_OK) {
         dn_trainer_free(*trainer);
         *trainer = NULL;
@@ -153,7 +206,12 @@ void dn_trainer_free(dn_trainer *t)
 {
     if (!t)
         return;
+    dn_replicas_free(t->replicas);
     dn_tape_free(t->tape);
+    dn_end_learning(&t->learning);
+    for (int i = 0; i < DN_COUNT(t->stages); i++)
+        dn_buffer_release(t->stages[i]);
+    dn_cfg_free(&t->settings);
     dn_network_free(t->twin);
     dn_network_free(t->net);
     dn_solver_free(&t->solver);
@@ -163,14 +221,25 @@ void dn_trainer_free(dn_trainer *t)
     free(t);
 }
 
+dn_status dn_trainer_fetch(const dn_trainer *t, dn_error *err)
+{
+    dn_fetch_parameters(&t->learning);
+    dn_mirror_fetch(&t->learning.space, t->solver.state);
+    if (t->tape)
+        dn_mirror_fetch(&t->learning.space, t->tape->state);
+    return dn_wait(&t->learning.space, true, err);
+}
+
 dn_status dn_trainer_snapshot(const dn_trainer *t, dn_network **net, dn_error *err)
 {
+    dn_fetch_parameters(&t->learning);
+    DN_TRY(dn_wait(&t->learning.space, true, err));
     DN_TRY(dn_network_twin(t->net, 0, 0, false, net, err));
     DN_TRY(dn_free_if_failed(dn_allocate_parameters(*net, NULL, err), net));
     for (int i = 0; i < t->net->graph.parameter_count; i++) {
         dn_parameter *copy = (*net)->graph.parameters[i];
         memcpy(copy->data, t->net->graph.parameters[i]->data, sizeof(float) * (size_t)copy->count);
-        copy->gradient = NULL;
+        copy->learnt = copy->gradient = NULL;
     }
     return DN_OK;
 }
@@ -229,6 +298,8 @@ bool dn_is_best_so_far(const dn_trainer *t)
  * iteration. */
 static dn_status save_what_is_due(dn_trainer *t, dn_error *err)
 {
+    if (t->options.crew.rank > 0)
+        return DN_OK;
     const int n = t->iteration;
     const bool early = t->net->info.dialect == DN_DIALECT_ORIGINAL && t->net->info.is_detector &&
                        n < 1000 && n % 100 == 0;
@@ -258,7 +329,7 @@ static dn_status check_batch(const dn_trainer *t, const dn_batch *batch, dn_erro
     return DN_OK;
 }
 
-dn_status dn_trainer_step(dn_trainer *t, const dn_batch *batch, dn_error *err)
+dn_status dn_worker_step(dn_trainer *t, const dn_batch *batch, dn_error *err)
 {
     if (t->failed)
         return dn_fail(err, DN_ERROR_ARGUMENT,
@@ -271,23 +342,25 @@ dn_status dn_trainer_step(dn_trainer *t, const dn_batch *batch, dn_error *err)
         DN_TRY(check_batch(t, batch, err));
     dn_training_step *history =
         dn_pool_grow(&t->pool, t->history, (size_t)t->iteration, sizeof *history);
-    if (!history)
-        return dn_fail_memory(err, "the history");
-    t->history = history;
+    if (history)
+        t->history = history;
 
     const double start = dn_seconds();
-    DN_TRY(dn_trainer_resize(
-        t,
+    const dn_shape size =
         batch ? t->net->info.input
-              : dn_training_size(&t->recipe, t->net, t->iteration + 1, t->options.seed),
-        err));
+              : dn_training_size(&t->recipe, t->net, t->iteration + 1, t->options.seed);
+    DN_TRY(dn_crew_agree(
+        &t->options.crew,
+        history ? dn_trainer_resize(t, size, err) : dn_fail_memory(err, "the history"), err));
     dn_training_step *step = &history[t->iteration];
     DN_TRY(dn_run_iteration(t, batch, step, err));
     step->seconds = (float)(dn_seconds() - start);
     step->average_loss =
         t->iteration ? 0.9f * step[-1].average_loss + 0.1f * step->loss : step->loss;
     t->net->info.seen = (uint64_t)++t->iteration * (uint64_t)t->recipe.batch;
+    dn_status status = DN_OK;
     if (validation_is_due(t))
-        DN_TRY(validate(t, err));
-    return save_what_is_due(t, err);
+        status = validate(t, err);
+    return dn_crew_agree(&t->options.crew, status == DN_OK ? save_what_is_due(t, err) : status,
+                         err);
 }

@@ -13,7 +13,7 @@ typedef enum {
 } dn_resumption;
 
 typedef struct {
-    dn_options network;  /* only threads, dialect and cfg_text count */
+    dn_options network;  /* only threads, dialect, device and cfg_text count */
     const char *data;    /* NULL if the caller brings the batches */
     const char *weights; /* may be NULL */
     const char *backup;  /* in place of the .data file's; without either, nothing is saved */
@@ -25,6 +25,10 @@ typedef struct {
     dn_listener listener;
     /* Called for each head and mini-batch, with the listener's context. May be NULL. */
     void (*on_loss)(void *context, const dn_loss *loss, const dn_loss_sums *sums);
+    const char *settings; /* key=value lines in place of those of [net]; may be NULL */
+    const int *gpus;      /* with two or more, each takes a share of every batch */
+    int gpu_count;
+    dn_crew crew; /* or other processes do; only the first saves */
 } dn_training_options;
 
 /* One row of the history. */
@@ -41,13 +45,21 @@ typedef struct {
     const float *values;     /* [batch][the losses' target_floats] */
     const float (*boxes)[6]; /* image, class, x, y, w, h */
     int box_count;
+    /* If set, it writes the values of `count` images from `first` on, once it has seen their
+     * outputs. */
+    bool (*choose_values)(void *context, const dn_tensor *outputs, int first, int count,
+                          dn_error *err);
+    void *context;
 } dn_batch;
 
-typedef struct {
+typedef struct dn_trainer {
     dn_training_options options;
+    dn_cfg settings;
+    struct dn_replicas *replicas; /* on the other GPUs */
     dn_pool pool;
     dn_network *net; /* its parameters change in place */
     dn_recipe recipe;
+    dn_learning learning;
     dn_solver solver;
     dn_dataset train, valid;
     int last_iteration; /* INT32_MAX if the run has no end */
@@ -57,6 +69,7 @@ typedef struct {
     dn_tape *tape;
     dn_loss *losses;
     int loss_count;
+    dn_buffer *stages[3]; /* on the host, for a remote device's inputs, outputs and deltas */
 
     dn_training_step *history; /* an entry for each iteration so far */
     int iteration;
@@ -81,11 +94,28 @@ bool dn_is_best_so_far(const dn_trainer *trainer);
 /* A copy of the network as it is now. */
 dn_status dn_trainer_snapshot(const dn_trainer *trainer, dn_network **net, dn_error *err);
 
+/* Brings the parameters and all else that a checkpoint holds to the host. */
+dn_status dn_trainer_fetch(const dn_trainer *trainer, dn_error *err);
+
+/* Like dn_trainer_create and dn_trainer_step, for one device. With a leader, the data is its. */
+dn_status dn_worker_create(const char *cfg, const dn_training_options *options,
+                           const dn_trainer *leader, dn_trainer **trainer, dn_error *err);
+dn_status dn_worker_step(dn_trainer *trainer, const dn_batch *batch, dn_error *err);
+
+/* replicas.c, which has those two for any number of devices. */
+void dn_replicas_free(struct dn_replicas *replicas);
+
 /* Makes the twin, its tape and its losses for an input size. */
 dn_status dn_trainer_resize(dn_trainer *trainer, dn_shape size, dn_error *err);
 
 /* iteration.c: the mini-batches and the update. */
 dn_status dn_run_iteration(dn_trainer *trainer, const dn_batch *batch, dn_training_step *step,
+                           dn_error *err);
+
+/* shares.c. `before` is the copy of the running statistics, from malloc, made before the worker ran
+ * its `parts` of the batch. Afterwards every worker has the whole batch's gradients and cost. */
+float *dn_copy_statistics(const dn_graph *graph);
+dn_status dn_add_up_shares(dn_trainer *trainer, dn_range parts, const float *before, double *cost,
                            dn_error *err);
 
 /* ---- checkpoint.c ---- */

@@ -14,7 +14,7 @@ static int compare_predictions(const void *first, const void *second)
 
 void dn_rank_classes(const dn_network *net, float *scores, dn_prediction *best)
 {
-    const dn_tree *tree = net->layers[net->heads[0]].tree;
+    const dn_tree *tree = net->layers[net->heads[net->head_count - 1]].tree;
     if (tree)
         dn_tree_make_absolute(tree, scores);
     for (int k = 0; k < net->info.classes; k++)
@@ -27,9 +27,10 @@ dn_status dn_add_class_scores(dn_network *net, const dn_image *image, dn_placeme
 {
     dn_outputs outputs;
     DN_TRY(dn_run_pass(net, &(dn_forward_request){.batch = 1, .state = state, .threads = threads},
-                       image, placement, &outputs, err));
+                       &(dn_pictures){image, &placement, false, 0}, &outputs, err));
+    const dn_tensor *last = &outputs.tensors[outputs.count - 1];
     for (int k = 0; k < net->info.classes; k++)
-        scores[k] += outputs.tensors->data[dn_planar_offset(outputs.tensors, k)];
+        scores[k] += last->data[dn_planar_offset(last, k)];
     dn_outputs_free(&outputs);
     return DN_OK;
 }

@@ -8,15 +8,6 @@
 #include "vision/image.h"
 #include "vision/nms.h"
 
-static dn_status run_on_image(dn_network *net, const dn_image *image, dn_state *state, int threads,
-                              dn_placement *placement, dn_outputs *outputs, dn_error *err)
-{
-    DN_TRY(dn_check_image(image, net->info.input.c, err));
-    *placement = dn_place_image(image->width, image->height, net->info.input, net->info.fit);
-    return dn_run_pass(net, &(dn_forward_request){.batch = 1, .state = state, .threads = threads},
-                       image, *placement, outputs, err);
-}
-
 bool dn_read_boxes(const dn_network *net, const dn_outputs *outputs, dn_box_reader *reader)
 {
     /* A head with fewer classes than the network leaves the last scores at 0. */
@@ -96,7 +87,7 @@ static int suppress(collector *c, const dn_detect_options *options)
     return dn_suppress(c->scored.items, c->scored.count, options->nms, last->nms_distance_power);
 }
 
-static dn_status create_detections(int count, dn_detections *found, dn_error *err)
+dn_status dn_detections_create(int count, dn_detections *found, dn_error *err)
 {
     *found = (dn_detections){.buffer = dn_buffer_create((size_t)count * 6 * sizeof(float))};
     if (!found->buffer)
@@ -113,7 +104,7 @@ static dn_status report(dn_ranked_box *boxes, int count, const dn_image *image, 
 {
     if (!dn_sort_by_score(boxes, count))
         return dn_fail_memory(err, "the detections");
-    DN_TRY(create_detections(count, found, err));
+    DN_TRY(dn_detections_create(count, found, err));
     for (int i = 0; i < count; i++) {
         const dn_box b = boxes[i].box;
         const float edges[] = {b.x - b.w / 2, b.y - b.h / 2, b.x + b.w / 2, b.y + b.h / 2};
@@ -138,8 +129,8 @@ static void average_with_mirror(const dn_head *head, const dn_tensor *own,
     }
 }
 
-static dn_status add_mirror_image(dn_network *net, const dn_image *image, int threads,
-                                  const dn_outputs *outputs, dn_error *err)
+static dn_status add_mirror_image(dn_network *net, const dn_image *image, dn_placement placement,
+                                  int threads, const dn_outputs *outputs, dn_error *err)
 {
     for (int i = 0; i < net->head_count; i++)
         if (!net->layers[net->heads[i]].head->entries || net->layers[net->heads[i]].head->corner)
@@ -147,12 +138,57 @@ static dn_status add_mirror_image(dn_network *net, const dn_image *image, int th
                            "the heads of %s cannot be averaged with a mirror image", net->cfg.path);
     const dn_image mirror = dn_image_upright(*image, DN_MIRRORED);
     dn_outputs mirrored;
-    DN_TRY(run_on_image(net, &mirror, NULL, threads, &(dn_placement){0}, &mirrored, err));
+    DN_TRY(dn_run_pass(net, &(dn_forward_request){.batch = 1, .threads = threads},
+                       &(dn_pictures){&mirror, &placement, false, 0}, &mirrored, err));
     for (int i = 0; i < net->head_count; i++)
         average_with_mirror(net->layers[net->heads[i]].head, &outputs->tensors[i],
                             &mirrored.tensors[i]);
     dn_outputs_free(&mirrored);
     return DN_OK;
+}
+
+static dn_status read_detections(dn_network *net, const dn_image *image, dn_placement placement,
+                                 const dn_outputs *outputs, const dn_detect_options *options,
+                                 dn_detections *found, dn_error *err)
+{
+    if (options->mirrored_too)
+        DN_TRY(add_mirror_image(net, image, placement, options->threads, outputs, err));
+    collector c = {{collect, options->threshold, options->tree_threshold, options->map,
+                    .map_count = dn_min(options->map_count, DN_MAX_MAP)},
+                   net,
+                   .placement = placement};
+    const int count =
+        dn_read_boxes(net, outputs, &c.reader) && !c.out_of_memory ? suppress(&c, options) : -1;
+    const dn_status status =
+        count < 0 ? dn_fail_memory(err, "the detections")
+                  : report(c.scored.items, count, image, !options->unclipped, found, err);
+    dn_pool_free(&c.pool);
+    return status;
+}
+
+static dn_status detect(dn_network *net, const dn_image *images, dn_placement *placements,
+                        int count, const dn_detect_options *options, dn_detections *found,
+                        dn_error *err)
+{
+    for (int i = 0; i < count; i++) {
+        DN_TRY(dn_check_image(&images[i], net->info.input.c, err));
+        placements[i] =
+            dn_place_image(images[i].width, images[i].height, net->info.input, net->info.fit);
+    }
+    dn_outputs outputs;
+    DN_TRY(dn_run_pass(
+        net,
+        &(dn_forward_request){.batch = count, .state = options->state, .threads = options->threads},
+        &(dn_pictures){images, placements, !options->mirrored_too, options->threshold}, &outputs,
+        err));
+    dn_status status = DN_OK;
+    for (int i = 0; i < count && status == DN_OK; i++) {
+        for (int k = 0; i > 0 && k < outputs.count; k++)
+            outputs.tensors[k].data += outputs.image_step;
+        status = read_detections(net, &images[i], placements[i], &outputs, options, &found[i], err);
+    }
+    dn_outputs_free(&outputs);
+    return status;
 }
 
 static dn_status check_fraction(const char *name, float value, dn_error *err)
@@ -167,10 +203,12 @@ dn_detect_options dn_detect_defaults(void)
     return (dn_detect_options){.threshold = 0.25f, .nms = 0.45f, .tree_threshold = 0.5f};
 }
 
-dn_status dn_network_detect(dn_network *net, const dn_image *image, const dn_detect_options *given,
-                            dn_detections *found, dn_error *err)
+dn_status dn_network_detect_batch(dn_network *net, const dn_image *images, int count,
+                                  const dn_detect_options *given, dn_detections *found,
+                                  dn_error *err)
 {
-    *found = (dn_detections){0};
+    for (int i = 0; i < count; i++)
+        found[i] = (dn_detections){0};
     const dn_detect_options options = given ? *given : dn_detect_defaults();
     if (!net->info.is_detector)
         return dn_fail(err, DN_ERROR_ARGUMENT,
@@ -181,24 +219,20 @@ dn_status dn_network_detect(dn_network *net, const dn_image *image, const dn_det
     DN_TRY(check_fraction("the NMS threshold", options.nms, err));
     DN_TRY(check_fraction("the tree threshold", options.tree_threshold, err));
 
-    collector c = {{collect, options.threshold, options.tree_threshold, options.map,
-                    .map_count = dn_min(options.map_count, DN_MAX_MAP)},
-                   .net = net};
-    dn_outputs outputs;
-    DN_TRY(run_on_image(net, image, options.state, options.threads, &c.placement, &outputs, err));
-    if (options.mirrored_too &&
-        add_mirror_image(net, image, options.threads, &outputs, err) != DN_OK) {
-        dn_outputs_free(&outputs);
-        return err->status;
-    }
-    const int count =
-        dn_read_boxes(net, &outputs, &c.reader) && !c.out_of_memory ? suppress(&c, &options) : -1;
-    dn_outputs_free(&outputs);
-    const dn_status status =
-        count < 0 ? dn_fail_memory(err, "the detections")
-                  : report(c.scored.items, count, image, !options.unclipped, found, err);
-    dn_pool_free(&c.pool);
+    dn_placement *placements = calloc((size_t)dn_max(count, 1), sizeof *placements);
+    const dn_status status = placements
+                                 ? detect(net, images, placements, count, &options, found, err)
+                                 : dn_fail_memory(err, "a pass");
+    for (int i = 0; status != DN_OK && i < count; i++)
+        dn_detections_free(&found[i]);
+    free(placements);
     return status;
+}
+
+dn_status dn_network_detect(dn_network *net, const dn_image *image,
+                            const dn_detect_options *options, dn_detections *found, dn_error *err)
+{
+    return dn_network_detect_batch(net, image, 1, options, found, err);
 }
 
 void dn_detections_free(dn_detections *found)

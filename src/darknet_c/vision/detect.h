@@ -8,6 +8,9 @@
  * scores, and gives false if memory runs out. */
 bool dn_read_boxes(const dn_network *net, const dn_outputs *outputs, dn_box_reader *reader);
 
+/* With room for so many, whose values are undefined. */
+dn_status dn_detections_create(int count, dn_detections *found, dn_error *err);
+
 /* classify.c. Adds the network's outputs for one placement of an image to `scores`. */
 dn_status dn_add_class_scores(dn_network *net, const dn_image *image, dn_placement placement,
                               dn_state *state, int threads, float *scores, dn_error *err);

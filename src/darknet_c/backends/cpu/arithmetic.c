@@ -64,11 +64,10 @@ static dn_squash channel_rule(const dn_node *node, int channel)
     return (dn_squash){false, (float)norm.factor, (float)norm.shift};
 }
 
-bool dn_prepare_squash(const dn_backend *backend, dn_operation *op, dn_team *team)
+bool dn_prepare_squash(dn_operation *op, const dn_workspace *space)
 {
-    (void)team;
     const size_t row =
-        dn_round_up((size_t)op->node->shape.c, (size_t)dn_kernels_of(backend)->lanes);
+        dn_round_up((size_t)op->node->shape.c, (size_t)dn_kernels_of(space->backend)->lanes);
     if (!dn_buffer_reserve(&op->packed, 3 * row * sizeof(float)))
         return false;
     float *table = memset(dn_buffer_data(op->packed), 0, dn_buffer_size(op->packed));

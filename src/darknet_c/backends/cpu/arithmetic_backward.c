@@ -1,7 +1,6 @@
 /* The backward steps of arithmetic.c, and dropout. Only activations are hot; the rest are plain
  * loops over one image each. */
 #include "backends/cpu/cpu.h"
-#include "base/random.h"
 
 static bool for_each_image(const dn_operation *op, const dn_backflow *flow,
                            const dn_workspace *space, dn_task *task)
@@ -36,17 +35,6 @@ bool dn_unary_backward(const dn_operation *op, const dn_backflow *flow, const dn
     return true;
 }
 
-static float slope_of(dn_operator operator_, float a, float b, bool by_b)
-{
-    switch (operator_) {
-    case DN_ADD: return 1;
-    case DN_SUBTRACT: return by_b ? -1 : 1;
-    case DN_MULTIPLY: return by_b ? a : b;
-    case DN_DIVIDE: return by_b ? -a / (b * b) : 1 / b;
-    default: return (b > a) == by_b;
-    }
-}
-
 static void binary_back(void *job, int image, int member)
 {
     (void)member;
@@ -60,9 +48,11 @@ static void binary_back(void *job, int image, int member)
         const float *a = dn_pixel(call->in, 0, p), *b = dn_pixel(second, 0, q),
                     *g = dn_pixel(&call->flow->gradient, 0, p);
         for (int c = 0; to[0].data && c < channels; c++)
-            dn_pixel(&to[0], 0, p)[c] += g[c] * slope_of(operator_, a[c], b[c * step], false);
+            dn_pixel(&to[0], 0, p)[c] +=
+                g[c] * dn_operator_slope(operator_, a[c], b[c * step], false);
         for (int c = 0; to[1].data && c < channels; c++)
-            dn_pixel(&to[1], 0, q)[c * step] += g[c] * slope_of(operator_, a[c], b[c * step], true);
+            dn_pixel(&to[1], 0, q)[c * step] +=
+                g[c] * dn_operator_slope(operator_, a[c], b[c * step], true);
     }
 }
 
@@ -141,26 +131,19 @@ bool dn_softmax_backward(const dn_operation *op, const dn_backflow *flow, const 
     return for_each_image(op, flow, space, softmax_back);
 }
 
-/* The mask is drawn again from the seed, so it needs no memory. */
 static void drop(void *job, int image, int member)
 {
     (void)member;
     const dn_call *call = job;
     const float probability = call->op->node->probability;
-    const float factor = 1 / (1 - probability);
-    const uint32_t limit = (uint32_t)(probability * 0x1p32);
     const int channels = call->out->c;
-    dn_random random = dn_random_stream(call->op->seed, (uint64_t)image);
     const dn_range pixels = pixels_of(call, image);
     for (int p = pixels.first; p < pixels.end; p++) {
         const float *x = dn_pixel(call->in, 0, p);
         float *y = dn_pixel(call->out, 0, p);
-        const uint32_t key = (uint32_t)dn_random_bits(&random);
-        for (int c = 0; c < channels; c++) {
-            uint32_t bits = (key + (uint32_t)c) * 0x9e3779b1u;
-            bits = (bits ^ bits >> 15) * 0x85ebca6bu;
-            y[c] = x[c] * ((bits ^ bits >> 13) * 0xc2b2ae35u >= limit ? factor : 0);
-        }
+        const uint32_t key = dn_dropout_key(call->op->seed, image, p - pixels.first);
+        for (int c = 0; c < channels; c++)
+            y[c] = x[c] * dn_dropout_factor(key, c, probability);
     }
 }
 

@@ -14,10 +14,10 @@ bool dn_prepare_with_layout(const dn_kernels *kernels, dn_operation *op, dn_layo
     return dn_pack_filters(kernels, op, layout, team);
 }
 
-bool dn_prepare_convolution(const dn_backend *backend, dn_operation *op, dn_team *team)
+bool dn_prepare_convolution(dn_operation *op, const dn_workspace *space)
 {
-    const dn_kernels *kernels = dn_kernels_of(backend);
-    return dn_prepare_with_layout(kernels, op, dn_choose_layout(kernels, op), team);
+    const dn_kernels *kernels = dn_kernels_of(space->backend);
+    return dn_prepare_with_layout(kernels, op, dn_choose_layout(kernels, op), space->team);
 }
 
 void dn_run_convolution(const dn_operation *op, const dn_tensor *in, const dn_tensor *out,

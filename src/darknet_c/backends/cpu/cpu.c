@@ -2,6 +2,7 @@
 #include "backends/cpu/cpu.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum { TASKS_PER_MEMBER = 8, SMALLEST_TASK_CYCLES = 4000 };
 
@@ -37,16 +38,19 @@ static ptrdiff_t pitch(int channels)
     return (lines + (lines % 16 == 0)) * DN_LINE_FLOATS;
 }
 
-void dn_cpu_backend_on(const dn_kernels *kernels, dn_backend *backend)
+dn_status dn_cpu_backend(dn_backend *backend, dn_error *err)
 {
+    const dn_kernels *kernels;
+    DN_TRY(dn_choose_kernels(&kernels, err));
     *backend = (dn_backend){
-        .name = kernels->name,
-        .device = kernels,
+        .device = DN_DEVICE_CPU,
+        .kernels = kernels,
         .pitch = pitch,
         .can_halve = dn_cpu_can_halve,
         .load_planar = dn_cpu_load_planar,
         .load_image = dn_cpu_load_image,
         .clear = dn_cpu_clear,
+        .update = dn_cpu_update,
         .operations =
             {
                 [DN_OP_COPY] = {NULL, dn_run_copy, NULL},
@@ -68,12 +72,6 @@ void dn_cpu_backend_on(const dn_kernels *kernels, dn_backend *backend)
                                             dn_statistics_backward},
             },
     };
-}
-
-dn_status dn_cpu_backend(dn_backend *backend, dn_error *err)
-{
-    const dn_kernels *kernels;
-    DN_TRY(dn_choose_kernels(&kernels, err));
-    dn_cpu_backend_on(kernels, backend);
+    snprintf(backend->name, sizeof backend->name, "%s", kernels->name);
     return DN_OK;
 }

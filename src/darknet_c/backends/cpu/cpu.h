@@ -2,13 +2,12 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "graph/formulas.h"
 #include "kernels/kernels.h"
-
-void dn_cpu_backend_on(const dn_kernels *kernels, dn_backend *backend);
 
 static inline const dn_kernels *dn_kernels_of(const dn_backend *backend)
 {
-    return backend->device;
+    return backend->kernels;
 }
 
 /* The arguments of a running operation, as its tasks see them. */
@@ -68,12 +67,6 @@ static inline dn_source dn_source_at(const dn_tensor *tensor, ptrdiff_t pixel)
 /* The operation's output, with what is fused into it. */
 dn_sink dn_sink_of(const dn_call *call, const float *bias);
 
-typedef bool dn_prepare_function(const dn_backend *, dn_operation *, dn_team *);
-typedef void dn_run_function(const dn_operation *, const dn_tensor *, const dn_tensor *,
-                             const dn_workspace *);
-
-typedef bool dn_backward_function(const dn_operation *, const dn_backflow *, const dn_workspace *);
-
 /* convolution.c, weight_gradient.c and local.c */
 bool dn_cpu_can_halve(const dn_backend *backend, const dn_operation *convolution);
 dn_prepare_function dn_prepare_convolution, dn_prepare_local;
@@ -107,3 +100,6 @@ dn_backward_function dn_constant_backward, dn_resample_backward, dn_gather_backw
 void dn_cpu_load_planar(const float *planar, const dn_tensor *input, const dn_workspace *space);
 bool dn_cpu_load_image(const dn_image *image, dn_placement placement, const dn_tensor *input,
                        const dn_workspace *space);
+
+/* update.c */
+bool dn_cpu_update(const dn_update *updates, int count, const dn_workspace *space);

@@ -3,8 +3,6 @@
 
 #include "backends/cpu/cpu.h"
 
-#define LETTERBOX_GREY 0.5f
-
 static void interleave_pixels(void *job, int task, int member)
 {
     (void)member;
@@ -22,22 +20,6 @@ void dn_cpu_load_planar(const float *planar, const dn_tensor *input, const dn_wo
     dn_run_items(&call, input->h * input->w, 0.5 * input->c, interleave_pixels);
 }
 
-/* Darknet's resize aligns the corners: the first and last samples are the first and last pixels. */
-typedef struct {
-    int before;
-    float fraction;
-} sample;
-
-static sample sample_of(int index, int samples, int length)
-{
-    if (index == samples - 1)
-        return (sample){length - 1, 0};
-    const float position = (float)index * ((float)(length - 1) / (float)(samples - 1));
-    const int before = (int)position;
-    return before < length - 1 ? (sample){before, position - (float)before}
-                               : (sample){length - 1, 0};
-}
-
 typedef struct {
     dn_call call;
     dn_placement placement;
@@ -49,7 +31,7 @@ typedef struct {
 static void fill_grey(float *values, ptrdiff_t count)
 {
     for (ptrdiff_t i = 0; i < count; i++)
-        values[i] = LETTERBOX_GREY;
+        values[i] = DN_LETTERBOX_GREY;
 }
 
 static void resize_rows(void *context, int task, int member)
@@ -65,7 +47,7 @@ static void resize_rows(void *context, int task, int member)
             fill_grey(dn_pixel(out, y, 0), out->w * out->pitch);
             continue;
         }
-        const sample at = sample_of(index, job->placement.height, row.image->height);
+        const dn_sample_place at = dn_place_sample(index, job->placement.height, row.image->height);
         row.top = at.before;
         row.bottom = at.before + (at.fraction > 0);
         row.fraction = at.fraction;
@@ -93,8 +75,8 @@ bool dn_cpu_load_image(const dn_image *image, dn_placement placement, const dn_t
     const bool enough = left && fractions && spare;
     if (enough) {
         for (int x = 0; x < width; x++) {
-            const sample at =
-                sample_of(job.columns.first + x - placement.left, placement.width, image->width);
+            const dn_sample_place at = dn_place_sample(job.columns.first + x - placement.left,
+                                                       placement.width, image->width);
             left[x] = at.before;
             fractions[x] = at.fraction;
         }

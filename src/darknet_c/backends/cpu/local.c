@@ -9,9 +9,9 @@ static size_t window_floats(const dn_node *node)
     return dn_round_up((size_t)dn_filter_size(node), DN_LINE_FLOATS);
 }
 
-bool dn_prepare_local(const dn_backend *backend, dn_operation *op, dn_team *team)
+bool dn_prepare_local(dn_operation *op, const dn_workspace *space)
 {
-    (void)backend, (void)team;
+    (void)space;
     const dn_parameter *weights = op->node->convolution.weights;
     op->scratch = 2 * window_floats(op->node);
     if (dn_buffer_reserve(&op->packed, (size_t)weights->count * sizeof(float)))

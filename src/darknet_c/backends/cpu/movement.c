@@ -26,9 +26,9 @@ static dn_tensor dense_tensor(void *data, dn_shape shape)
     return (dn_tensor){data, shape.c, shape.h, shape.w, shape.c};
 }
 
-bool dn_prepare_constant(const dn_backend *backend, dn_operation *op, dn_team *team)
+bool dn_prepare_constant(dn_operation *op, const dn_workspace *space)
 {
-    (void)backend, (void)team;
+    (void)space;
     const dn_node *node = op->node;
     if (!dn_buffer_reserve(&op->packed, (size_t)dn_shape_size(node->shape) * sizeof(float)))
         return false;
@@ -48,9 +48,9 @@ void dn_run_constant(const dn_operation *op, const dn_tensor *in, const dn_tenso
     }
 }
 
-bool dn_prepare_resample(const dn_backend *backend, dn_operation *op, dn_team *team)
+bool dn_prepare_resample(dn_operation *op, const dn_workspace *space)
 {
-    (void)backend, (void)team;
+    (void)space;
     op->scratch = (size_t)op->node->shape.c; /* a pixel of zeros */
     return true;
 }
@@ -107,28 +107,14 @@ void dn_run_resample(const dn_operation *op, const dn_tensor *in, const dn_tenso
     dn_run_items(&call, op->batch * out->h, out->w * (2 + 0.25 * out->c), resample_rows);
 }
 
-/* For each output value, in channels-last order. A pixel of -1 gives zero. */
-typedef struct {
-    int pixel, channel;
-} origin;
-
-bool dn_prepare_gather(const dn_backend *backend, dn_operation *op, dn_team *team)
+bool dn_prepare_gather(dn_operation *op, const dn_workspace *space)
 {
-    (void)backend, (void)team;
-    const dn_gather *gather = &op->node->gather;
-    const int count = (int)dn_shape_size(gather->output), area = gather->input.h * gather->input.w;
+    (void)space;
     if (op->packed) /* it does not depend on the parameters */
         return true;
-    if (!(op->packed = dn_buffer_create((size_t)count * sizeof(origin))))
-        return false;
-    origin *origins = dn_buffer_data(op->packed);
-    const dn_tensor order = dense_tensor(NULL, gather->output);
-    for (int flat = 0; flat < count; flat++) {
-        const int source = gather->source(gather, flat);
-        origins[dn_planar_offset(&order, flat)] =
-            source < 0 ? (origin){-1, 0} : (origin){source % area, source / area};
-    }
-    return true;
+    if ((op->packed = dn_buffer_create((size_t)dn_shape_size(op->node->shape) * sizeof(dn_origin))))
+        dn_find_origins(&op->node->gather, dn_buffer_data(op->packed));
+    return op->packed;
 }
 
 static void gather_pixels(void *job, int task, int member)
@@ -139,7 +125,7 @@ static void gather_pixels(void *job, int task, int member)
     const int area = out->h * out->w;
     const dn_range pixels = dn_items_of(call, call->op->batch * area, task);
     for (int p = pixels.first; p < pixels.end; p++) {
-        const origin *from = (const origin *)call->packed + (ptrdiff_t)(p % area) * out->c;
+        const dn_origin *from = (const dn_origin *)call->packed + (ptrdiff_t)(p % area) * out->c;
         const float *image = dn_pixel(in, p / area * in->h, 0);
         float *to = dn_pixel(out, 0, p);
         for (int c = 0; c < out->c; c++)
@@ -215,7 +201,7 @@ static void gather_back(void *job, int image, int member)
     const dn_call *call = job;
     const dn_tensor from = dn_image_of(&call->flow->gradient, image),
                     to = dn_image_of(&call->flow->input_gradients[0], image);
-    const origin *at = call->packed;
+    const dn_origin *at = call->packed;
     for (int p = 0; p < from.h * from.w; p++)
         for (int c = 0; c < from.c; c++, at++)
             if (at->pixel >= 0)

@@ -3,9 +3,9 @@
 /* A task takes some output rows and this many channels, so that even a global pool divides. */
 enum { CHANNELS = 128 };
 
-bool dn_prepare_pool(const dn_backend *backend, dn_operation *op, dn_team *team)
+bool dn_prepare_pool(dn_operation *op, const dn_workspace *space)
 {
-    (void)backend, (void)team;
+    (void)space;
     op->scratch = (size_t)op->node->inputs[0]->shape.w * CHANNELS;
     return true;
 }

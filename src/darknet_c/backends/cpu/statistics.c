@@ -22,10 +22,9 @@ static float *row_of(const dn_call *call, int row)
     return (float *)call->packed + row * row_length(call->kernels, call->op);
 }
 
-bool dn_prepare_statistics(const dn_backend *backend, dn_operation *op, dn_team *team)
+bool dn_prepare_statistics(dn_operation *op, const dn_workspace *space)
 {
-    (void)team;
-    const size_t bytes = sizeof(float) * ROWS * row_length(dn_kernels_of(backend), op);
+    const size_t bytes = sizeof(float) * ROWS * row_length(dn_kernels_of(space->backend), op);
     return dn_buffer_reserve(&op->packed, bytes) && memset(dn_buffer_data(op->packed), 0, bytes);
 }
 

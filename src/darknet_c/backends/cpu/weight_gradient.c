@@ -114,7 +114,7 @@ static void scatter(const dn_node *node, dn_panel panel, int channel, const floa
         return;
     const ptrdiff_t filter_step = conv->transposed ? taps : depth * taps,
                     direction = conv->transposed ? -1 : 1;
-    to += dn_weight_index(node, first, channel % depth, 0);
+    to += dn_weight_index(dn_order_of(node), first, channel % depth, 0);
     for (int f = first; f < end; f++)
         for (int t = 0; t < taps; t++)
             to[(f - first) * filter_step + t * direction] +=

@@ -1,0 +1,113 @@
+"""cifar: classifiers on the binary files of CIFAR-10."""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import pydarknet
+from pydarknet import DataError
+from pydarknet.apps import learning
+from pydarknet.apps.command import Command
+from pydarknet.apps.pictures import Planes
+
+_NAMES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
+_RECORD = np.dtype([("label", np.uint8), ("pixels", np.uint8, (3, 32, 32))])
+
+
+def _read(command: Command, training: bool) -> Planes:
+    folder = Path(command.flags.get("folder", "data/cifar/cifar-10-batches-bin"))
+    paths = (
+        sorted(folder.glob("data_batch_*.bin")) or [folder / "data_batch_1.bin"]
+        if training
+        else [folder / "test_batch.bin"]
+    )
+    parts = []
+    for path in paths:
+        contents = path.read_bytes()
+        if (
+            not contents
+            or len(contents) % _RECORD.itemsize
+            or max(contents[:: _RECORD.itemsize]) >= len(_NAMES)
+        ):
+            raise DataError(f"{path} is not records of a class and 3072 bytes; it may be cut short")
+        parts.append(np.frombuffer(contents, _RECORD))
+    return np.concatenate(parts)
+
+
+def _read_predictions(command: Command, default: str, count: int) -> Planes:
+    path = command.flags.get("file", default)
+    rows = [row for _, row in learning.read_rows(path)]
+    if [len(row) for row in rows] != [len(_NAMES)] * count:
+        raise DataError(f"{path} must have {count} lines of {len(_NAMES)} numbers")
+    return np.array(rows)
+
+
+def _train(command: Command) -> None:
+    records = _read(command, True)
+    targets = 0.9 * np.eye(len(_NAMES))[records["label"]] + 0.01
+    if command.subcommand == "distill":
+        targets = (
+            0.9 * _read_predictions(command, "results/ensemble.csv", len(records)) + 0.1 * targets
+        )
+    trainer = learning.start(command, command.words[0], command.word(1))
+
+    def next_batch(random: np.random.Generator) -> learning.Batch:
+        chosen = random.integers(len(records), size=learning.batch_size(trainer))
+        return records["pixels"][chosen] / np.float32(255), targets[chosen]
+
+    learning.train(command, trainer, next_batch, len(records))
+
+
+def _predict(command: Command, records: Planes, mirrored_too: bool) -> Planes:
+    net, parts = command.load(*command.words), []
+    for first in range(0, len(records), 100):
+        x = records["pixels"][first : first + 100] / np.float32(255)
+        views = [x, x[..., ::-1]] if mirrored_too else [x]
+        parts.append(np.mean([net.forward(view)[-1].reshape(len(x), -1) for view in views], 0))
+    return np.concatenate(parts)
+
+
+def _test(command: Command) -> None:
+    records, start = _read(command, False), time.perf_counter()
+    right = _predict(command, records, command.subcommand == "multi").argmax(1) == records["label"]
+    if command.subcommand == "multi":
+        print(
+            *(
+                f"{index:4d}: {total / (index + 1):.2%}"
+                for index, total in enumerate(right.cumsum())
+            ),
+            sep="\n",
+        )
+    else:
+        print(
+            f"top1: {right.mean():f}, {time.perf_counter() - start:f} seconds, {len(right)} images"
+        )
+
+
+def _csv(command: Command) -> None:
+    records = _read(command, command.subcommand == "csvtrain")
+    if command.subcommand == "eval":
+        predictions = _read_predictions(command, "results/combined.csv", len(records))
+    else:
+        np.savetxt(sys.stdout, predictions := _predict(command, records, True), "%.9g", ",")
+    print(f"Accuracy: {np.mean(predictions.argmax(1) == records['label']):f}", file=sys.stderr)
+
+
+def _extract(command: Command) -> None:
+    for name in ("train", "test"):
+        folder = Path(command.flags.get("out", "data/cifar"), name)
+        folder.mkdir(parents=True, exist_ok=True)
+        for index, (label, pixels) in enumerate(_read(command, name == "train")):
+            pydarknet.Image(pixels.transpose(1, 2, 0), "rgb").save(
+                folder / f"{index}_{_NAMES[label]}.png"
+            )
+
+
+COMMANDS = {
+    **dict.fromkeys(("cifar train", "cifar distill"), _train),
+    **dict.fromkeys(("cifar test", "cifar multi"), _test),
+    **dict.fromkeys(("cifar csv", "cifar csvtrain", "cifar eval"), _csv),
+    "cifar extract": _extract,
+}

@@ -1,0 +1,118 @@
+"""go: a network that suggests moves and judges positions, and a search on top of it."""
+
+import itertools
+import sys
+
+import numpy as np
+
+import pydarknet
+from pydarknet.apps import learning
+from pydarknet.apps.command import Command
+from pydarknet.apps.go import records
+from pydarknet.apps.go.board import BLACK, EMPTY, WHITE, Board
+from pydarknet.apps.go.gtp import Engine
+from pydarknet.apps.go.search import Player, turned
+from pydarknet.apps.pictures import Planes
+
+
+def _train(command: Command) -> None:
+    moves = records.read(command.words[-1])
+    trainer = learning.start(
+        command, command.words[0], command.words[1] if len(command.words) > 2 else None
+    )
+    planes, size, width = trainer.input_shape
+    if size != width or size > 19:
+        raise pydarknet.ArgumentError(
+            f"{command.words[0]} must take a square board of up to 19 lines"
+        )
+
+    def example(random: np.random.Generator) -> tuple[Planes, Planes]:
+        board, move, won = records.unpack(moves[random.integers(len(moves))], size)
+        chosen, symmetry = np.arange(board.passing + 1) == move, int(random.integers(8))
+        target = np.append(turned(chosen[:-1].reshape(size, size), symmetry), [chosen[-1], won])
+        return turned(board.planes(planes), symmetry), target[: trainer.target_size]
+
+    learning.train_on_examples(command, trainer, example, len(moves))
+
+
+def _valid(command: Command) -> None:
+    player, right = Player(command, *command.words[:2]), 0
+    for index, record in enumerate(records.read(command.words[2])):
+        board, move, _ = records.unpack(record, player.size)
+        right += int(player.judge(board)[0].argmax() == move)
+        print(f"{index} Accuracy {right / (index + 1):f}")
+
+
+def _test(command: Command) -> None:
+    player = Player(command, *command.words)
+    board = Board.empty(player.size)
+    while True:
+        priors, value = player.judge(board)
+        best = np.argsort(-priors, kind="stable")[:5].tolist()
+        print(f"{board}\n{value:.2%} Win Chance")
+        for rank, move in enumerate(best, 1):
+            name = board.name(move)
+            print(
+                f"{rank}: {'Pass' if move == board.passing else f'{name[0]} {name[1:]}'}, {priors[move]:.2%}"
+            )
+        print(f"{'X' if board.player == BLACK else 'O'} Enter move: ", end="", flush=True)
+        if not (line := sys.stdin.readline()):
+            return
+        board = _obey(board, "".join(line.lower().split()), best) or board
+
+
+def _obey(board: Board, text: str, best: list[int]) -> Board | None:
+    """Take a rank, a point, p to pass, or b, w or c and a point to put a stone there or clear it."""
+    try:
+        if len(text) > 2 and text[0] in "bwc" and text[1].isalpha():
+            return board.with_stone(
+                range(board.passing)[board.move_named(text[1:])],
+                {"b": BLACK, "w": WHITE, "c": EMPTY}[text[0]],
+            )
+        return board.after(
+            best[int(text or 1) - 1]
+            if not text or text.isdecimal()
+            else board.move_named("pass" if text == "p" else text)
+        )
+    except (ValueError, IndexError):
+        print(f"There is no move {text!r}", file=sys.stderr)
+        return None
+
+
+def _play_itself(command: Command) -> None:
+    """The two swap colours after each game. -out collects the moves, to train on."""
+    first = Player(command, *command.words[:2])
+    players, wins = (
+        [first, Player(command, command.words[2], command.word(3)) if command.word(2) else first],
+        0,
+    )
+    if players[1].size != first.size or ("out" in command.flags and first.size > 19):
+        raise pydarknet.ArgumentError(
+            "both networks must take one size of board, and for -out one of up to 19 lines"
+        )
+    for game in itertools.islice(itertools.count(), command.number("len", 0, 0) or None):
+        board, played = Board.empty(first.size), []
+        while board.passes < 2 and board.moves < 3 * board.passing:
+            move, _ = players[(board.moves + game) % 2].choose(board)
+            played.append((board, move))
+            board = board.after(move) or board
+        winner = BLACK if board.lead(first.komi) > 0 else WHITE
+        wins += (winner == BLACK) == (game % 2 == 0)
+        print(
+            f"Total: {game + 1}, Player 1: {wins / (game + 1):f}, Player 2: {1 - wins / (game + 1):f}",
+            file=sys.stderr,
+        )
+        if "out" in command.flags:
+            with open(command.flags["out"], "ab") as file:
+                file.write(
+                    b"".join(records.pack(position, move, winner) for position, move in played)
+                )
+
+
+COMMANDS = {
+    "go engine": lambda command: Engine(command).run(),
+    "go train": _train,
+    "go valid": _valid,
+    "go test": _test,
+    "go self": _play_itself,
+}

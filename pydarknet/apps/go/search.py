@@ -1,0 +1,129 @@
+"""Choosing a move by tree search, with the network for priors and values."""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+
+import pydarknet
+from pydarknet.apps.command import Command
+from pydarknet.apps.go.board import BLACK, LETTERS, Board
+from pydarknet.apps.pictures import Planes
+
+
+def turned(planes: Planes, symmetry: int) -> Planes:
+    return np.rot90(planes[..., ::-1] if symmetry >= 4 else planes, symmetry % 4, (-2, -1))
+
+
+class _Node:
+    """Its value, like those of its moves, is the chance that the side to move wins."""
+
+    def __init__(self, board: Board, priors: Planes, value: float) -> None:
+        self.board, self.priors, self.value = board, priors, value
+        self.visits, self.wins = np.zeros(len(priors)), np.zeros(len(priors))
+        self.children: dict[int, _Node] = {}
+
+
+class Player:
+    def __init__(self, command: Command, cfg: str, weights: str | None) -> None:
+        self.net, self.komi, self.random = command.load(cfg, weights), 6.5, command.random()
+        self._planes, self.size, width = self.net.input_shape
+        if (
+            self.size != width
+            or self.size > len(LETTERS)
+            or self._planes > 3
+            or self.net.classes - self.size**2 not in (1, 2)
+        ):
+            raise pydarknet.ArgumentError(
+                f"{cfg} must take a square board, and give each point, a pass and perhaps a value"
+            )
+        self._symmetries, self._exploring = (
+            8 if "multi" in command.flags else 1,
+            command.number("cpuct", 5.0, 0),
+        )
+        self._playouts, self._temperature = (
+            command.number("iters", 500, 1),
+            command.number("temp", 0.1, 0),
+        )
+        self.seconds = command.number("time", 0.0, 0)
+
+    def judge(self, board: Board) -> tuple[Planes, float]:
+        """Give each move's prior and the value. A network without a value makes the game look even."""
+        points = np.arange(board.passing).reshape(self.size, self.size)
+        views = np.stack(
+            [turned(board.planes(self._planes), symmetry) for symmetry in range(self._symmetries)]
+        )
+        outputs = self.net.forward(views)[-1].reshape(len(views), -1).astype(float)
+        for symmetry, row in enumerate(outputs):
+            row[turned(points, symmetry).ravel()] = row[: board.passing].copy()
+        mean = outputs.mean(0)
+        priors = mean[: board.passing + 1].clip(1e-12) * np.append(
+            np.frombuffer(board.stones, np.uint8) == 0, 1
+        )
+        return priors / priors.sum(), float(mean[-1]) if len(mean) > len(priors) else 0.5
+
+    def _node(self, board: Board) -> _Node:
+        if board.passes >= 2:
+            return _Node(
+                board, np.zeros(0), float((board.lead(self.komi) > 0) == (board.player == BLACK))
+            )
+        return _Node(board, *self.judge(board))
+
+    def _descend(self, node: _Node) -> float:
+        """Follow the most promising moves to a new position, and give its value for `node`'s side."""
+        while len(node.priors):
+            means = (node.wins + node.value) / (node.visits + 1)
+            promise = means + self._exploring * node.priors * math.sqrt(node.visits.sum() + 1) / (
+                1 + node.visits
+            )
+            move = int(np.where(node.priors > 0, promise, -1).argmax())
+            if move in node.children:
+                value = 1 - self._descend(node.children[move])
+            elif (move == node.board.passing or node.board.is_worth_trying(move)) and (
+                board := node.board.after(move)
+            ):
+                node.children[move] = self._node(board)
+                value = 1 - node.children[move].value
+            else:
+                node.priors[move] = 0
+                continue
+            node.visits[move] += 1
+            node.wins[move] += value
+            return value
+        return node.value
+
+    def search(self, board: Board, may_pass: bool = True) -> tuple[Planes, float]:
+        """Give the share of the playouts that each move got, and the chance to win."""
+        root = _Node(board, *self.judge(board))
+        if not may_pass and any(
+            board.is_worth_trying(point) and board.after(point) for point in range(board.passing)
+        ):
+            root.priors[board.passing] = 0
+        end = time.perf_counter() + self.seconds
+        self._descend(root)
+        while time.perf_counter() < end if self.seconds else root.visits.sum() < self._playouts:
+            self._descend(root)
+        return root.visits / root.visits.sum(), float(root.wins.sum() / root.visits.sum())
+
+    def choose(self, board: Board, may_pass: bool = True) -> tuple[int, float]:
+        if may_pass and board.passes and (board.lead(self.komi) > 0) == (board.player == BLACK):
+            return board.passing, 1.0
+        shares, chance = self.search(board, may_pass)
+        odds = (shares / shares.max()) ** (1 / max(self._temperature, 1e-3))
+        return int(self.random.choice(len(odds), p=odds / odds.sum())), chance
+
+    def dead_stones(self, board: Board, games: int = 21) -> list[int]:
+        """Give those whose points the other side owns at the end of most random games."""
+        stones, lost = np.frombuffer(board.stones, np.uint8), np.zeros(board.passing)
+        for _ in range(games):
+            end = replace(board, passes=0)
+            while end.passes < 2 and end.moves < board.moves + 3 * board.passing:
+                tries = (
+                    end.after(point)
+                    for point in self.random.permutation(board.passing).tolist()
+                    if end.is_worth_trying(point)
+                )
+                end = next(filter(None, tries), None) or end.after(end.passing) or end
+            lost += (stones > 0) & (np.frombuffer(end.owners(), np.uint8) != stones)
+        return [*map(int, np.flatnonzero(lost > 0.7 * games))]

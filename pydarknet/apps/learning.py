@@ -1,0 +1,118 @@
+"""The one training loop of the apps, and the examples that most of them feed it."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+import pydarknet
+from pydarknet import DataError, Trainer
+from pydarknet.apps.command import Command, number
+from pydarknet.apps.pictures import Planes
+
+Batch = tuple[Any, Any]
+Example = Callable[[np.random.Generator], tuple[Planes, Any]]
+
+
+def start(command: Command, cfg: str, weights: str | None, backup: str = "backup") -> Trainer:
+    """A checkpoint with its side file resumes, unless -clear is given."""
+    gpus = [
+        f"cuda:{number('-gpus', text, 0, 0)}" for text in command.flags.get("gpus", "0").split(",")
+    ]
+    trainer = Trainer(
+        cfg,
+        None,
+        weights,
+        resume=bool(weights)
+        and "clear" not in command.flags
+        and os.path.exists(f"{weights}.state"),
+        max_batches=command.number("max_batches", 1, 1) if "max_batches" in command.flags else None,
+        seed=command.number("seed", 0, 0),
+        backup=command.flags.get("backup", backup),
+        solver=command.flags.get("solver"),
+        device=command.device() if gpus == ["cuda:0"] else gpus,
+        threads=command.threads(),
+    )
+    tell_notes(trainer)
+    return trainer
+
+
+def tell_notes(trainer: Trainer) -> None:
+    while trainer.notes:
+        print(trainer.notes.pop(0), file=sys.stderr)
+
+
+def batch_size(trainer: Trainer) -> int:
+    return int(np.prod(trainer.batch_shape))
+
+
+def train(
+    command: Command,
+    trainer: Trainer,
+    next_batch: Callable[[np.random.Generator], Batch],
+    count: int,
+    out: TextIO | None = None,
+) -> None:
+    """Train to the end, with a line for each batch. `count` examples make an epoch. With `out`, the lines are rnn's."""
+    for step in trainer.run(lambda: next_batch(command.random(trainer.iteration))):
+        seen = step.iteration * batch_size(trainer)
+        middle = f"{step.loss:f}, {step.average_loss:f} avg, {step.rate:f} rate, {step.seconds:f} seconds"
+        line = (
+            f"{step.iteration}: {middle}, {seen / count:f} epochs"
+            if out
+            else f"{step.iteration}, {seen / count:.3f}: {middle}, {seen} images"
+        )
+        print(line, file=out, flush=True)
+        tell_notes(trainer)
+
+
+def train_on_examples(command: Command, trainer: Trainer, example: Example, count: int) -> None:
+    def next_batch(random: np.random.Generator) -> Batch:
+        inputs, targets = zip(*(example(random) for _ in range(batch_size(trainer))), strict=True)
+        return np.stack(inputs), np.stack(targets)
+
+    train(command, trainer, next_batch, count)
+
+
+def read_input(trainer: Trainer, path: str, fit: str = "stretch") -> Planes:
+    channels, height, width = trainer.input_shape
+    return pydarknet.Image(path).to_input((width, height), fit, channels)
+
+
+def listed_in(data: str) -> tuple[list[str], str]:
+    """Give a .data file's training images and its backup folder."""
+    keys = pydarknet.read_data(data)
+    if "train" not in keys:
+        raise DataError(f"{data} has no train=, the list of images")
+    return pydarknet.read_list(keys["train"]), keys.get("backup", "backup")
+
+
+def target_file(image: str, folder: str) -> Path:
+    """It lies in `folder`, parallel to the last `images` or `JPEGImages`, or else beside the image."""
+    beside = Path(image).with_suffix(".txt")
+    for parent in beside.parents:
+        if parent.name in ("images", "JPEGImages"):
+            parallel = parent.with_name(folder) / beside.relative_to(parent)
+            return parallel if parallel.exists() or not beside.exists() else beside
+    return beside
+
+
+def read_rows(
+    path: str | Path, kind: Callable[[str], Any] = float
+) -> list[tuple[int, Sequence[Any]]]:
+    """Give the numbers of each line that has any, with the line's number."""
+    rows: list[tuple[int, Sequence[Any]]] = []
+    for line, text in enumerate(Path(path).read_text("utf-8-sig", "replace").splitlines(), 1):
+        try:
+            values = [kind(word) for word in text.partition("#")[0].replace(",", " ").split()]
+            if not np.isfinite(np.array(values, float)).all():
+                raise ValueError
+        except (ValueError, OverflowError):
+            raise DataError(
+                f"{path}:{line}: expected {'whole ' * (kind is int)}numbers, found {text[:60]!r}"
+            ) from None
+        rows += [(line, values)] * bool(values)
+    return rows

@@ -1,0 +1,135 @@
+"""nightmare: climbing the gradient of a layer's activity, with respect to the image."""
+
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import pydarknet
+from pydarknet.apps.command import Command, number
+from pydarknet.apps.pictures import Planes, input_for, predict, shifted, to_image
+
+_OCTAVE = 1.33333333
+
+
+def _resized(planes: Planes, size: tuple[int, ...]) -> Planes:
+    return np.stack([cv2.resize(plane, size) for plane in planes])
+
+
+class _Dream:
+    def __init__(self, command: Command, net: pydarknet.Network, layer: int) -> None:
+        self._random, self._layer, self._layer_count = command.random(), layer, len(net.layers)
+        self._net_at = cache(net.resized)
+        self._range, self._octaves = command.number("range", 1, 1), command.number("octaves", 4, 1)
+        self._rate, self._threshold, self._standardises = (
+            command.number("rate", 0.04),
+            command.number("thresh", 1.0),
+            command.number("norm", 1),
+        )
+
+    def _strongest(self, outputs: list[Planes]) -> list[Planes]:
+        return [
+            np.where(output > output.mean() + self._threshold * output.std(), output, 0)
+            for output in outputs
+        ]
+
+    def step(self, picture: Planes) -> Planes:
+        """Looks at a shifted, scaled and perhaps mirrored copy, so that no one grid leaves its marks."""
+        layer = int(
+            np.clip(
+                self._layer + self._random.integers(self._range) - self._range // 2,
+                0,
+                self._layer_count - 1,
+            )
+        )
+        scale, mirror = (
+            _OCTAVE ** -self._random.integers(self._octaves),
+            self._random.choice([1, -1]),
+        )
+        right, down = self._random.integers(-8, 8, 2)
+        size = tuple(max(1, int(side * scale)) for side in picture.shape[:0:-1])
+        seen = _resized(shifted(picture, right, down), size)[None, ..., ::mirror]
+        gradient = (
+            self._net_at(size).backward(seen, self._strongest, [layer]).input[0, ..., ::mirror]
+        )
+        change = shifted(_resized(gradient, picture.shape[:0:-1]), -right, -down) + 0.1 * (
+            0.5 - picture
+        )
+        if self._standardises:
+            change = (change - change.mean()) / max(change.std(), 1e-12)
+        result: Planes = (picture + self._rate * change).clip(0, 1)
+        return result
+
+
+class _Reconstruction:
+    """Descends, with momentum, on the distance to the features of the given picture."""
+
+    def __init__(
+        self, command: Command, net: pydarknet.Network, layer: int, picture: Planes
+    ) -> None:
+        self._net, self._layer, self._features = (
+            net,
+            layer,
+            predict(net, picture[None], layer=layer),
+        )
+        self._rate, self._momentum = command.number("rate", 0.04), command.number("momentum", 0.9)
+        self._speed = np.zeros_like(picture)
+
+    def step(self, picture: Planes) -> Planes:
+        self._speed += self._net.backward(
+            picture[None], lambda outputs: [self._features - outputs[0]], [self._layer]
+        ).input[0]
+        print(f"mag: {np.linalg.norm(self._speed):f}")
+        result: Planes = (picture + self._rate * self._speed).clip(0, 1)
+        self._speed *= self._momentum
+        return result
+
+
+def _turned_and_zoomed(picture: Planes, radians: float, zoom: float) -> Planes:
+    size = picture.shape[:0:-1]
+    matrix = cv2.getRotationMatrix2D(
+        ((size[0] - 1) / 2, (size[1] - 1) / 2), np.degrees(radians), 1 / zoom
+    )
+    return np.stack(
+        [cv2.warpAffine(plane, matrix, size, borderMode=cv2.BORDER_REPLICATE) for plane in picture]
+    )
+
+
+def _nightmare(command: Command) -> None:
+    cfg, weights, path, layer_text = command.words
+    net, layer = command.load(cfg, weights), number("LAYER", layer_text, 0, 0)
+    if layer >= len(net.layers):
+        raise pydarknet.ArgumentError(f"there is no layer {layer}; {cfg} has {len(net.layers)}")
+    method: _Dream | _Reconstruction
+    if "reconstruct" in command.flags:
+        wanted = input_for(net, path, "letterbox")[0]
+        method, picture = (
+            _Reconstruction(command, net, layer, wanted),
+            command.random().normal(0.5, 0.25, wanted.shape).astype(np.float32),
+        )
+    else:
+        method, picture = (
+            _Dream(command, net, layer),
+            pydarknet.Image(path).to_input(channels=net.input_shape[0]),
+        )
+    folder = Path(command.flags.get("prefix", ""))
+    folder.mkdir(parents=True, exist_ok=True)
+    for turn in range(command.number("rounds", 1, 1)):
+        for _ in range(command.number("iters", 10, 0)):
+            picture = method.step(picture)
+        name = folder / "_".join(
+            [
+                *(Path(file).name.partition(".")[0] for file in (path, cfg)),
+                str(layer),
+                f"{turn:06d}",
+            ]
+        )
+        to_image(picture).save(f"{name}.jpg")
+        print(turn, name)
+        picture = _turned_and_zoomed(
+            picture, command.number("rotate", 0.0), command.number("zoom", 1.0, 1e-3)
+        )
+
+
+COMMANDS = {"nightmare": _nightmare}

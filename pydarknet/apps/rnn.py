@@ -1,0 +1,118 @@
+"""rnn: a recurrent network that predicts the next byte, or token, of a text."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+import pydarknet
+from pydarknet import DataError
+from pydarknet.apps import learning
+from pydarknet.apps.command import Command
+from pydarknet.apps.pictures import Planes
+
+_RESTART = 1 / 64  # the chance that a stream jumps elsewhere after a batch
+
+
+def _one_hot(symbols: Planes, count: int) -> Planes:
+    if symbols.size and not 0 <= symbols.min() <= symbols.max() < count:
+        raise DataError(
+            f"the text has the symbol {symbols.flat[abs(symbols).argmax()]}, but the network has only {count} inputs"
+        )
+    rows = np.zeros((symbols.size, count), np.float32)
+    rows[np.arange(symbols.size), symbols.ravel()] = 1
+    return rows
+
+
+def _feed(net: pydarknet.Network, symbols: Iterable[int], layer: int | None = None) -> Planes:
+    """Give the output after the last."""
+    for row in _one_hot(np.array(list(symbols)), net.input_shape[0]):
+        output: Planes = net.forward(row[None], None if layer is None else [layer])[-1].ravel()
+    return output
+
+
+def _seed(command: Command) -> bytes:
+    return os.fsencode(command.flags.get("seed") or "\n\n")
+
+
+def _train(command: Command) -> None:
+    path = command.flags.get("file", "data/shakespeare.txt")
+    if "tokenized" in command.flags:
+        text = np.array([token for _, row in learning.read_rows(path, int) for token in row])
+    else:
+        text = np.frombuffer(Path(path).read_bytes().partition(b"\0")[0], np.uint8)
+    trainer = learning.start(command, command.words[0], command.word(1))
+    parts, steps, streams = trainer.batch_shape
+    if len(text) < 2:
+        raise DataError(f"{path} is too short to learn from")
+    _one_hot(np.array([text.min(), text.max()]), trainer.input_shape[0])
+    places = command.random().integers(len(text), size=streams)
+
+    def next_batch(random: np.random.Generator) -> learning.Batch:
+        """Each stream reads on from where it was, so that the network's state stays true."""
+        here = places + np.arange(parts * steps)[:, None]
+        places[:] = np.where(
+            random.random(streams) < _RESTART,
+            random.integers(len(text), size=streams),
+            here[-1] + 1,
+        )
+        return _one_hot(text.take(here, mode="wrap"), trainer.input_shape[0]), text.take(
+            here + 1, mode="wrap"
+        ).ravel()
+
+    learning.train(command, trainer, next_batch, len(text), sys.stderr)
+
+
+def _generate(command: Command) -> None:
+    net, temperature = command.load(*command.words), command.number("temp", 0.7, 1e-6)
+    random = np.random.default_rng(
+        command.number("srand", 0, 0) if "srand" in command.flags else None
+    )
+    tokens = [b"%c" % byte for byte in range(256)]
+    if "tokens" in command.flags:
+        lines = (
+            Path(command.flags["tokens"]).read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
+        )
+        tokens = [(b"\n" if line == b"<NEWLINE>" else line) + b" " for line in lines]
+    symbols = list(_seed(command))
+    if len(tokens) <= max(net.classes - 1, *symbols):
+        raise DataError(
+            f"there are {len(tokens)} tokens, but the network has {net.classes} outputs; give its -tokens"
+        )
+    for _ in range(command.number("len", 1000, 0)):
+        sys.stdout.buffer.write(b"".join(tokens[symbol] for symbol in symbols))
+        chances = _feed(net, symbols).astype(float)
+        chances = (chances / chances.max()) ** (1 / temperature)
+        chances[chances < min(1e-4 * chances.sum(), 1)] = 0
+        symbols = [int(np.searchsorted(chances.cumsum(), random.random() * chances.sum(), "right"))]
+    sys.stdout.buffer.write(b"".join(tokens[symbol] for symbol in symbols) + b"\n")
+
+
+def _valid(command: Command) -> None:
+    net, text = command.load(*command.words), sys.stdin.buffer.read()
+    _one_hot(np.frombuffer(text, np.uint8), net.classes)
+    _feed(net, _seed(command))
+    bits, words = 0.0, 1
+    for count, (symbol, following) in enumerate(zip(text, text[1:], strict=False), 1):
+        bits -= np.log2(max(float(_feed(net, [symbol])[following]), 1e-45))
+        words += following in b" \t\n"
+        word_perplexity = 2 ** (bits / words) if bits / words < 1024 else np.inf
+        print(
+            f"{count} BPC: {bits / count:4.4f}   Perplexity: {2 ** (bits / count):4.4f}    Word Perplexity: {word_perplexity:4.4f}"
+        )
+
+
+def _vec(command: Command) -> None:
+    net = command.load(*command.words)
+    for line in sys.stdin.buffer:
+        net.reset_state()
+        letters = b"".join(line.split())
+        vector = _feed(net, _seed(command) + letters + b" ", layer=0)
+        sys.stdout.buffer.write(
+            letters + b"".join(b",%g" % value for value in vector.tolist()) + b"\n"
+        )
+
+
+COMMANDS = {"rnn train": _train, "rnn generate": _generate, "rnn valid": _valid, "rnn vec": _vec}

@@ -1,0 +1,114 @@
+"""segmenter and isegmenter: classes, or instances, for each pixel."""
+
+import colorsys
+from collections.abc import Sequence
+
+import numpy as np
+
+import pydarknet
+from pydarknet import DataError
+from pydarknet.apps import learning
+from pydarknet.apps.command import Command, number
+from pydarknet.apps.pictures import Planes, input_for, predict, show, to_image
+
+_MOST_INSTANCES = 90  # of [iseg], whose target has a class and a mask for each
+
+Instances = list[tuple[int, Sequence[int]]]
+
+
+def _read_instances(image: str, classes: int) -> Instances:
+    """A line is a class, and the lengths of runs of pixels that are in turn outside and inside."""
+    path, instances = learning.target_file(image, "mask"), []
+    for line, (class_id, *runs) in learning.read_rows(path, int):
+        if not 0 <= class_id < classes or not 0 <= min(runs, default=0) <= sum(runs) < 2**40:
+            raise DataError(
+                f"{path}:{line}: expected a class below {classes}, and then lengths of runs"
+            )
+        instances.append((class_id, runs))
+    return instances
+
+
+def _mask(runs: Sequence[int], image: pydarknet.Image, height: int, width: int) -> Planes:
+    """Sample it at the centres of the outputs. Outside the image's letterbox there is nothing."""
+    scale = max(image.height / height, image.width / width)
+    rows, columns = (
+        np.floor((np.arange(cells) + 0.5 - cells / 2) * scale + pixels / 2).astype(int)
+        for cells, pixels in ((height, image.height), (width, image.width))
+    )
+    inside = (
+        ((rows >= 0) & (rows < image.height))[:, None] & (columns >= 0) & (columns < image.width)
+    )
+    mask: Planes = inside & (
+        np.searchsorted(np.cumsum(runs), rows[:, None] * image.width + columns, "right") % 2 == 1
+    )
+    return mask
+
+
+def _classes(command: Command, net: pydarknet.Network) -> int:
+    """The outputs of [iseg] after its classes are embeddings."""
+    given = pydarknet.read_data(command.words[0]).get("classes")
+    return min(number("classes", given, net.layers[-1].shape[0], 1), net.layers[-1].shape[0])
+
+
+def _train(command: Command) -> None:
+    paths, backup = learning.listed_in(command.words[0])
+    trainer = learning.start(command, command.words[1], command.word(2), backup)
+    net = trainer.network
+    channels, height, width = net.layers[-1].shape
+    by_instance, classes = net.layers[-1].type == "iseg", _classes(command, net)
+    labels = [
+        _read_instances(path, classes)[: _MOST_INSTANCES if by_instance else None] for path in paths
+    ]
+
+    def example(random: np.random.Generator) -> tuple[Planes, Planes]:
+        index, mirror = random.integers(len(paths)), random.choice([1, -1])
+        image = pydarknet.Image(paths[index])
+        target = (
+            np.full((_MOST_INSTANCES, 1 + height * width), -1, np.float32)
+            if by_instance
+            else np.zeros((channels, height, width), bool)
+        )
+        for place, (class_id, runs) in enumerate(labels[index]):
+            mask = _mask(runs, image, height, width)[:, ::mirror]
+            if by_instance:
+                target[place] = np.append(class_id, mask)
+            else:
+                target[class_id] |= mask
+        return input_for(net, image, "letterbox")[0, ..., ::mirror], target
+
+    learning.train_on_examples(command, trainer, example, len(paths))
+
+
+def _painted(outputs: Planes) -> Planes:
+    colours = [colorsys.hsv_to_rgb(0.618 * class_id % 1, 1, 1) for class_id in range(len(outputs))]
+    return np.tensordot(np.transpose(colours), outputs, 1)
+
+
+def _test(command: Command) -> None:
+    net = command.load(*command.words[1:3])
+    for path, image in command.images(3):
+        x = input_for(net, image, "letterbox")
+        outputs = predict(net, x, path)
+        print(f"Predicted: {outputs.flat[0]:f}")
+        show(command, {"orig": x[0], "pred": _painted(outputs[: _classes(command, net)])})
+
+
+def _demo(command: Command) -> None:
+    from pydarknet.apps.demo import for_each_frame
+
+    net = command.load(*command.words[1:3])
+    classes = _classes(command, net)
+    for_each_frame(
+        command,
+        3,
+        lambda image: to_image(
+            _painted(predict(net, input_for(net, image, "letterbox"))[:classes])
+        ),
+    )
+
+
+COMMANDS = {
+    f"{name} {action}": run
+    for name in ("segmenter", "isegmenter")
+    for action, run in (("train", _train), ("test", _test), ("demo", _demo))
+}

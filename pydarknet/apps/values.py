@@ -1,0 +1,106 @@
+"""regressor and tag: a list of numbers for each image."""
+
+import os
+
+import numpy as np
+
+import pydarknet
+from pydarknet import DataError
+from pydarknet.apps import learning
+from pydarknet.apps.command import Command
+from pydarknet.apps.pictures import Planes, input_for, predict
+
+
+def _train(
+    command: Command, trainer: pydarknet.Trainer, paths: list[str], targets: list[Planes], fit: str
+) -> None:
+    def example(random: np.random.Generator) -> tuple[Planes, Planes]:
+        index = random.integers(len(paths))
+        return learning.read_input(trainer, paths[index], fit), targets[index]
+
+    learning.train_on_examples(command, trainer, example, len(paths))
+
+
+def _read_values(image: str, count: int) -> Planes:
+    path = learning.target_file(image, "labels")
+    values = [value for _, row in learning.read_rows(path) for value in row]
+    if len(values) != count:
+        raise DataError(f"{path} has {len(values)} numbers, but the network has {count} outputs")
+    return np.array(values, np.float32)
+
+
+def _train_regressor(command: Command) -> None:
+    """Pictures are letterboxed as in a test. A crop or a mirror image could change the right answer."""
+    paths, backup = learning.listed_in(command.words[0])
+    trainer = learning.start(command, command.words[1], command.word(2), backup)
+    _train(
+        command,
+        trainer,
+        paths,
+        [_read_values(path, trainer.target_size) for path in paths],
+        "letterbox",
+    )
+
+
+def _test_regressor(command: Command) -> None:
+    net = command.load(*command.words[:2])
+    for path, image in command.images(2):
+        print(f"Predicted: {predict(net, input_for(net, image, 'letterbox'), path).flat[0]:f}")
+
+
+def _regressor_demo(command: Command) -> None:
+    from pydarknet.apps.demo import for_each_frame
+
+    data, cfg, weights = command.words[:3]
+    net = command.load(cfg, weights, pydarknet.read_data(data).get("names"))
+
+    def describe(image: pydarknet.Image) -> None:
+        for name, value in zip(
+            net.names, predict(net, input_for(net, image, "letterbox")).flat, strict=True
+        ):
+            print(f"{name}: {value:f}")
+
+    for_each_frame(command, 3, describe)
+
+
+def _read_tags(image: str, count: int) -> Planes:
+    """An image without a file has none, and those past the network's outputs do not count."""
+    path = learning.target_file(image, "labels")
+    tags = [tag for _, row in learning.read_rows(path, int) for tag in row] if path.exists() else []
+    return np.isin(np.arange(count), tags)
+
+
+def _train_tags(command: Command) -> None:
+    paths, trainer = (
+        pydarknet.read_list(command.required("list")),
+        learning.start(command, command.words[0], command.word(1)),
+    )
+    targets = [_read_tags(path, trainer.target_size) for path in paths]
+    if not any(tags.any() for tags in targets):
+        raise DataError(
+            f"no image has a tag; those of the first would be in {learning.target_file(paths[0], 'labels')}"
+        )
+    _train(command, trainer, paths, targets, "crop")
+
+
+def _test_tags(command: Command) -> None:
+    net = command.load(
+        command.words[0],
+        command.words[1],
+        "data/tags.txt" if os.path.exists("data/tags.txt") else None,
+    )
+    for path, image in command.images(2):
+        shorter, side = min(image.width, image.height), net.input_shape[2]
+        whole = net.resized((image.width * side // shorter, image.height * side // shorter))
+        scores = predict(whole, input_for(whole, image, "stretch"), path).ravel()
+        for tag in np.argsort(-scores, kind="stable")[:10]:
+            print(f"{scores[tag]:.1%}: {whole.names[tag]}")
+
+
+COMMANDS = {
+    "regressor train": _train_regressor,
+    "regressor test": _test_regressor,
+    "regressor demo": _regressor_demo,
+    "tag train": _train_tags,
+    "tag test": _test_tags,
+}

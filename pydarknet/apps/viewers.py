@@ -1,0 +1,110 @@
+"""3d, test, imtest, visualize and mkimg: pictures to look at."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import pydarknet
+from pydarknet.apps.command import Command, number
+from pydarknet.apps.pictures import Planes, shifted, show, spread, to_image
+
+
+def _stereo(command: Command) -> None:
+    """Bisects for the height at which the two views agree best."""
+    first = pydarknet.Image(command.words[0])
+    left, right = (
+        first.to_input(),
+        pydarknet.Image(command.words[1]).to_input((first.width, first.height)),
+    )
+
+    def distance(down: int) -> float:
+        return float(np.linalg.norm((shifted(right, 0, down) - left).ravel()[::10]))
+
+    low, high = -(first.height // 100), first.height // 100
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if distance(middle) < distance(middle + 1) else (middle + 1, high)
+    print(low)
+    picture = shifted(right, number("DELTA", command.word(3), 0), low)
+    picture[0] = left[0]
+    to_image(picture).save(f"{command.word(2) or 'out'}.jpg")
+
+
+def _distortions(command: Command) -> None:
+    image, random = pydarknet.Image(command.words[0]), command.random()
+    planes = image.to_input()
+    print(f"L2 Norm: {np.linalg.norm(planes.astype(float)):f}")
+    pictures, hsv = (
+        {"Original": planes, "Gray": image.to_input(channels=1)},
+        cv2.cvtColor(planes.transpose(1, 2, 0), cv2.COLOR_RGB2HSV),
+    )
+    for index in range(1, 5):
+        changed = hsv * (1, *1.5 ** random.uniform(-1, 1, 2)) + (random.uniform(-36, 36), 0, 0)
+        changed[..., 0] %= 360
+        changed[..., 1:] = changed[..., 1:].clip(0, 1)
+        pictures[f"C{index}"] = cv2.cvtColor(
+            changed.astype(np.float32), cv2.COLOR_HSV2RGB
+        ).transpose(2, 0, 1)
+    show(command, pictures)
+
+
+def _filters(net: pydarknet.Network) -> dict[int, Planes]:
+    found = {
+        layer.index: layer.weights
+        for layer in net.layers
+        if layer.type == "convolutional" and layer.weights is not None
+    }
+    if not found:
+        raise pydarknet.ArgumentError("the network has no convolutional layer")
+    return found
+
+
+def _visualize(command: Command) -> None:
+    """A row for each filter, with its channels side by side; three channels are one picture in colour."""
+    pictures = {}
+    for index, weights in _filters(command.load(command.words[0], command.word(1))).items():
+        framed = np.pad(
+            np.stack([spread(one) for one in weights]), ((0, 0), (0, 0), (0, 1), (0, 1))
+        )
+        pictures[f"Layer {index}"] = (
+            np.concatenate(framed, 1)
+            if weights.shape[1] == 3
+            else np.block([list(one) for one in framed])[None]
+        )
+    show(command, pictures)
+
+
+def _make_images(command: Command) -> None:
+    weights, random = (
+        next(iter(_filters(command.load(*command.words[:2])).values())),
+        command.random(),
+    )
+    patches = np.stack([spread(np.resize(one, (3, *one.shape[1:]))) for one in weights])
+    side = max(patches.shape[2:])
+    height, width, count = (
+        number(what, text, 0, least)
+        for what, text, least in zip(
+            ("HEIGHT", "WIDTH", "N"), command.words[2:], (side, side, 0), strict=False
+        )
+    )
+    grey = pydarknet.Image(np.full((1, 1), 0.5, np.float32)).to_input((width, height))
+    Path(command.words[5]).mkdir(parents=True, exist_ok=True)
+    for index in range(count):
+        picture = grey.copy()
+        for patch in random.choice(patches, 100):
+            turned = np.rot90(patch, random.integers(4), (1, 2)) * random.uniform(
+                0.67, 1.5, (3, 1, 1)
+            )
+            top, left = random.integers(height - side + 1), random.integers(width - side + 1)
+            picture[:, top : top + turned.shape[1], left : left + turned.shape[2]] = turned
+        to_image(picture).save(Path(command.words[5], f"gen_{index}.jpg"))
+
+
+COMMANDS = {
+    "3d": _stereo,
+    "test": _distortions,
+    "imtest": _distortions,
+    "visualize": _visualize,
+    "mkimg": _make_images,
+}

@@ -1,0 +1,155 @@
+"""The darknet command in this process.
+
+The C core has the table of commands. It runs its own, and for the rest it checks the arguments and
+calls back.
+"""
+
+import importlib
+import os
+import shlex
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydarknet import _core
+from pydarknet.apps import APPS, Command
+from pydarknet.errors import ArgumentError, DarknetError
+
+
+def _export(command: Command) -> None:
+    cfg, weights, out = command.words
+    command.load(cfg, weights).export_onnx(out, decode="no_decode" not in command.flags)
+    print(f"Saved {out}", file=sys.stderr)
+
+
+def _new(command: Command) -> None:
+    from pydarknet.project import new
+
+    flags = command.flags
+    project = new(
+        command.words[0],
+        flags.get("out"),
+        model=flags.get("model", "yolov4-tiny"),
+        size=command.size() or 416,
+        names=flags.get("names"),
+    )
+    print(
+        "Ready. Train with:",
+        shlex.join(["darknet", "detector", "train", str(project.data), str(project.cfg), "-map"]),
+    )
+
+
+def _chart(command: Command) -> None:
+    from pydarknet import charts
+
+    out = command.word(1) or "chart.png"
+    charts.draw(charts.read(command.words[0]), out)
+    print(f"Saved {out}", file=sys.stderr)
+
+
+def _write_new(path: Path, contents: bytes) -> None:
+    """The user may have edited or trained a file of that name."""
+    if path.exists() and path.read_bytes() != contents:
+        raise ArgumentError(
+            f"{path} exists and differs; move it away, or name another folder with -out"
+        )
+    _core.write_file(os.fsencode(path), contents)
+    print(path)
+
+
+def _fetch(command: Command) -> None:
+    from pydarknet import zoo
+
+    name, folder = command.word(0), Path(command.flags.get("out", "."))
+    if name is None:
+        print(*zoo.FILES, sep="\n")
+        return
+    weights, cfg = zoo.fetch(name), zoo.cfg_of(name)
+    folder.mkdir(parents=True, exist_ok=True)
+    if cfg:
+        _write_new(folder / f"{name}.cfg", str(cfg).encode())
+    _write_new(folder / weights.name, weights.read_bytes())
+
+
+def _convert(command: Command) -> None:
+    from pydarknet.caffe import translate
+    from pydarknet.caffe.solver import read_solver
+
+    prototxt, caffemodel, out = command.words
+    mean, scale = (command.numbers(name, default) for name, default in (("mean", 0), ("scale", 1)))
+    cfg, network = translate(
+        prototxt,
+        caffemodel,
+        mean=mean,
+        scale=scale,
+        color="rgb" if "rgb" in command.flags else "bgr",
+        device="cpu",
+    )
+    if "solver" in command.flags:
+        cfg.net |= read_solver(command.flags["solver"])
+    stem = out.removesuffix(".cfg").removesuffix(".weights")
+    network.save(f"{stem}.weights")
+    cfg.save(f"{stem}.cfg")
+    print(f"Saved {stem}.cfg and {stem}.weights", file=sys.stderr)
+
+
+_OWN = {"export": _export, "new": _new, "chart": _chart, "fetch": _fetch, "convert": _convert}
+
+
+@contextmanager
+def _stopped_gently() -> Iterator[None]:
+    """Make Ctrl-C and SIGTERM an exception, so that files are closed and trainings saved."""
+    numbers = (
+        (signal.SIGINT, signal.SIGTERM)
+        if threading.current_thread() is threading.main_thread()
+        else ()
+    )
+    before = [signal.signal(number, signal.default_int_handler) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+def _run(command: Command) -> int:
+    try:
+        with _stopped_gently():
+            if command.name in _OWN:
+                return _OWN[command.name](command) or 0
+            app = importlib.import_module(f"pydarknet.apps.{APPS[command.name]}")
+            return app.COMMANDS[f"{command.name} {command.subcommand}".strip()](command) or 0
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except (DarknetError, OSError) as problem:
+        print(f"darknet: {problem}", file=sys.stderr)
+        return 2 if isinstance(problem, ArgumentError) else 1
+    finally:
+        sys.stdout.flush()
+
+
+def main(arguments: Sequence[str | os.PathLike[str]], crew: Any = None) -> int:
+    """Run the words of a darknet command line, and give its exit status."""
+    faults: list[BaseException] = []
+
+    def run(name: str, subcommand: str, words: list[str], flags: dict[str, str]) -> int:
+        try:
+            return _run(Command(name, subcommand, words, flags))
+        except BaseException as fault:
+            faults.append(fault)
+            return 1
+
+    sys.stdout.flush()
+    status = _core.run_command(
+        [os.fsencode(word) for word in arguments],
+        run,
+        crew,
+        *((crew.threads, crew.device) if crew else (0, 0)),
+    )
+    if faults:
+        raise faults[0]
+    return status

@@ -1,0 +1,68 @@
+"""Layers of your own."""
+
+import operator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydarknet import _core
+from pydarknet.errors import ArgumentError
+
+Floats = NDArray[np.float32]
+Shape = tuple[int, int, int]
+
+
+class Layer:
+    """`class Gain(pydarknet.Layer, name="gain")` makes [gain] a section of every cfg loaded afterwards.
+
+    Tensors are N,C,H,W views of the network's own memory, which later steps reuse. One object serves
+    all threads and all time steps, so `backward` gets the tensors again and nothing need be kept.
+    """
+
+    weight_shape: tuple[int, ...] = ()
+    """Of what it learns, with up to four axes. Untrained, each weight is `initial` give or take `spread`."""
+    initial: float = 0
+    spread: float = 0
+
+    def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if name is not None:
+            _core.register_layer(name.encode(), cls._make)
+
+    @classmethod
+    def _make(cls, keys: dict[str, str], shape: Shape) -> tuple[Any, ...]:
+        layer = cls()
+        output = tuple(map(operator.index, layer.setup(keys, shape) or shape))
+        weights = tuple(map(operator.index, layer.weight_shape))
+        if len(output) != 3 or len(weights) > 4 or min(output + weights) < 1:
+            raise ArgumentError(
+                f"{cls.__name__} needs an output of (C, H, W) and weights of up to four axes, not {output} and {weights}"
+            )
+        return layer, output, weights, layer.initial, layer.spread
+
+    def setup(self, keys: dict[str, str], shape: Shape) -> Shape | None:
+        """Read the section's keys, and give the output's (C, H, W) if it is not the input's."""
+        return None
+
+    def forward(self, x: Floats, y: Floats, weights: Floats | None) -> None:
+        """Write every value of `y`."""
+        raise NotImplementedError(f"{type(self).__name__} has no forward")
+
+    def backward(
+        self,
+        x: Floats,
+        y: Floats,
+        weights: Floats | None,
+        dy: Floats,
+        dx: Floats,
+        dweights: Floats | None,
+    ) -> None:
+        """From the output's gradient, add to those of the input and the weights."""
+        raise NotImplementedError(f"{type(self).__name__} has no backward")
+
+
+def get_include() -> str:
+    """Give the folder of pydarknet.hpp, for layers in C++."""
+    return str(Path(__file__).parent / "include")

@@ -1,0 +1,108 @@
+"""Ids that stay with objects from frame to frame, in the manner of ByteTrack (Zhang et al., 2022).
+
+A Kalman filter predicts each track's box. Confident detections are matched first; weak ones then keep
+alive the tracks that are left, but never start one.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pydarknet.boxes import centres_and_sizes, corners, iou
+from pydarknet.detections import Detections
+
+WEAK_SCORE = 0.1
+_POSITION_NOISE, _SPEED_NOISE = 1 / 20, 1 / 160  # of the box's size
+
+# Centre and size move independently, so each of the four has a filter of its own.
+_TRACK = np.dtype(
+    [("id", int), ("class_id", int), ("missed", int)]
+    + [
+        (name, float, 4)
+        for name in ("place", "speed", "place_variance", "covariance", "speed_variance")
+    ]
+)
+
+
+def _match(overlaps: NDArray[np.float64], least: float) -> tuple[list[int], list[int]]:
+    """Pair rows with columns, the best overlap first."""
+    rows, columns = np.nonzero(overlaps > least)
+    pairs: dict[int, int] = {}
+    taken = set()
+    for index in np.argsort(-overlaps[rows, columns], kind="stable"):
+        if rows[index] not in pairs and columns[index] not in taken:
+            pairs[rows[index]] = columns[index]
+            taken.add(columns[index])
+    return list(pairs), list(pairs.values())
+
+
+class Tracker:
+    """Feed `update` each frame's detections, found at a threshold of `WEAK_SCORE`.
+
+    Those above `threshold` are confident. A track ends after `patience` frames without a detection.
+    """
+
+    def __init__(self, threshold: float = 0.25, patience: int = 30) -> None:
+        self.threshold, self.patience = threshold, patience
+        self._tracks = np.zeros(0, _TRACK)
+        self._last_id = 0
+
+    def update(self, found: Detections, frames: int = 1) -> Detections:
+        """Give the detections that belong to a track, with their `track_ids`. `frames` have passed."""
+        for _ in range(min(frames, self.patience + 1)):
+            self._predict()
+        tracks, ids = self._tracks, np.zeros(len(found), int)
+        overlaps = iou(corners(tracks["place"])[:, None], found.boxes) * (
+            tracks["class_id"][:, None] == found.class_ids
+        )
+        confident, was_seen = found.scores > self.threshold, tracks["missed"] <= frames
+        for allowed, least in ((confident, 0.2), (~confident & was_seen[:, None], 0.5)):
+            rows, columns = _match(overlaps * allowed * (tracks["missed"] > 0)[:, None], least)
+            self._correct(rows, centres_and_sizes(found.boxes[columns]))
+            ids[columns] = tracks["id"][rows]
+        new = confident & (ids == 0)
+        ids[new] = self._start(found[new])
+        self._tracks = self._tracks[self._tracks["missed"] <= self.patience]
+        tracked = found[ids > 0]
+        tracked.track_ids = ids[ids > 0]
+        return tracked
+
+    def _predict(self) -> None:
+        t = self._tracks
+        size = np.tile(t["place"][:, 2:], 2)
+        t["speed"][t["missed"] > 0, 2:] = 0  # a lost box would shrink away
+        t["place"] += t["speed"]
+        t["place_variance"] += (
+            2 * t["covariance"] + t["speed_variance"] + (_POSITION_NOISE * size) ** 2
+        )
+        t["covariance"] += t["speed_variance"]
+        t["speed_variance"] += (_SPEED_NOISE * size) ** 2
+        t["missed"] += 1
+
+    def _correct(self, rows: list[int], seen: NDArray[np.float32]) -> None:
+        t = self._tracks[rows]
+        spread = t["place_variance"] + (_POSITION_NOISE * np.tile(seen[:, 2:], 2)) ** 2
+        place_gain, speed_gain, surprise = (
+            t["place_variance"] / spread,
+            t["covariance"] / spread,
+            seen - t["place"],
+        )
+        t["place"] += place_gain * surprise
+        t["speed"] += speed_gain * surprise
+        t["speed_variance"] -= speed_gain * t["covariance"]
+        t["covariance"] *= 1 - place_gain
+        t["place_variance"] *= 1 - place_gain
+        t["missed"] = 0
+        self._tracks[rows] = t
+
+    def _start(self, found: Detections) -> NDArray[np.int_]:
+        t = np.zeros(len(found), _TRACK)
+        t["id"] = self._last_id + 1 + np.arange(len(found))
+        t["class_id"], t["place"] = found.class_ids, centres_and_sizes(found.boxes)
+        size = np.tile(t["place"][:, 2:], 2)
+        t["place_variance"], t["speed_variance"] = (
+            (2 * _POSITION_NOISE * size) ** 2,
+            (10 * _SPEED_NOISE * size) ** 2,
+        )
+        self._last_id += len(found)
+        self._tracks = np.concatenate([self._tracks, t])
+        return t["id"]

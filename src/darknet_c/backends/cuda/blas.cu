@@ -1,0 +1,117 @@
+/* Convolution as a matrix product: windows are copied into rows, and cuBLAS multiplies them.
+ *
+ * cuBLAS reads matrices by columns, so it sees each of ours transposed. The groups of a convolution
+ * are the batch of one call.
+ */
+#include "backends/cuda/convolution.cuh"
+
+enum { WORKSPACE_BYTES = 32 << 20 }; /* what NVIDIA advises for its largest GPUs */
+
+#ifndef DN_MATRIX_VALUES /* the tests lower it, to reach the second piece */
+#define DN_MATRIX_VALUES (64 << 20)
+#endif
+
+static bool check(dn_queue *q, cublasStatus_t status, const char *call)
+{
+    return status == CUBLAS_STATUS_SUCCESS ||
+           fail(q, status == CUBLAS_STATUS_ALLOC_FAILED, call, cublasGetStatusString(status));
+}
+
+/* With a workspace of our own, it allocates nothing inside a graph. Setting the stream would reset
+ * that, so it comes first. The default math mode never takes TF32. */
+static bool open_blas(dn_queue *q)
+{
+    if (q->blas)
+        return true;
+    void *workspace = reserve(q, q->blas_workspace, WORKSPACE_BYTES);
+    return CHECKED(q, cublasCreate, &q->blas) && CHECKED(q, cublasSetStream, q->blas, q->stream) &&
+           CHECKED(q, cublasSetWorkspace, q->blas, workspace, WORKSPACE_BYTES);
+}
+
+/* A row for each pixel, as [group][y][x][channel]. */
+struct matrix {
+    const void *values;
+    int pitch;
+};
+
+template <typename T> T *copy_windows(dn_queue *q, const convolution &conv, int first, int rows)
+{
+    const int depth = conv.depth(), width = depth * conv.groups, channels = conv.in.c / conv.groups;
+    T *copy = scratch<T>(q, OPERANDS, size_t(rows) * width);
+    const on_device<T> to = copy;
+    const view in = conv.in, out = dn_tensor{nullptr, 0, conv.out.h, conv.out.w, 0};
+    const dn_window down = conv.y, across = conv.x;
+    for_each(q, rows, width, [=] __device__(int row, int k) {
+        const place at = out.place_of(first + row);
+        const int tap = k % depth / channels;
+        const int y = dn_window_start(down, at.y) + tap / across.size * down.dilation;
+        const int x = dn_window_start(across, at.x) + tap % across.size * across.dilation;
+        store(to[row * width + k],
+              in.has(y, x) ? in.at(at.image, y, x, k / depth * channels + k % channels) : 0);
+    });
+    return copy;
+}
+
+__half *round_input(dn_queue *q, const convolution &conv)
+{
+    const dn_window point = {1, 1, 0, 1};
+    const convolution same = {
+        point, point, 1, conv.batch, conv.in, {conv.in.c, conv.in.h, conv.in.w}, true};
+    return copy_windows<__half>(q, same, 0, same.pixels());
+}
+
+static bool is_matrix_already(const convolution &conv)
+{
+    return !conv.halves && conv.y.size * conv.x.size * conv.y.stride * conv.x.stride == 1 &&
+           !conv.y.pad && !conv.x.pad && conv.in.h == conv.out.h && conv.in.w == conv.out.w;
+}
+
+static int rows_at_once(const convolution &conv)
+{
+    return is_matrix_already(conv) ? conv.pixels()
+                                   : dn_max(1, DN_MATRIX_VALUES / (conv.depth() * conv.groups));
+}
+
+static matrix windows_of(dn_queue *q, const convolution &conv, int first, int rows)
+{
+    if (is_matrix_already(conv))
+        return {conv.in.data, int(conv.in.pitch)};
+    if (conv.halves)
+        return {copy_windows<__half>(q, conv, first, rows), conv.depth() * conv.groups};
+    return {copy_windows<float>(q, conv, first, rows), conv.depth() * conv.groups};
+}
+
+/* sums[pixel][filter] = windows[pixel][k] * weights[filter][k] */
+void multiply_windows(dn_queue *q, const convolution &conv, const void *weights,
+                      const dn_tensor &sums)
+{
+    const int depth = conv.depth(), filters = conv.out.c / conv.groups;
+    const cudaDataType type = conv.halves ? CUDA_R_16F : CUDA_R_32F;
+    const float one = 1, zero = 0;
+    for (int first = 0, rows; first < conv.pixels() && open_blas(q); first += rows) {
+        rows = dn_min(rows_at_once(conv), conv.pixels() - first);
+        const matrix windows = windows_of(q, conv, first, rows);
+        (void)CHECKED(q, cublasGemmStridedBatchedEx, q->blas, CUBLAS_OP_T, CUBLAS_OP_N, filters,
+                      rows, depth, &one, weights, type, depth, int64_t(filters) * depth,
+                      windows.values, type, windows.pitch, depth, &zero,
+                      sums.data + first * sums.pitch, CUDA_R_32F, int(sums.pitch), filters,
+                      conv.groups, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+    }
+}
+
+/* weight_gradient[filter][k] = gradient[pixel][filter] * windows[pixel][k] */
+void correlate_windows(dn_queue *q, const convolution &conv, const dn_tensor &gradient,
+                       float *weight_gradient)
+{
+    const int depth = conv.depth(), filters = conv.out.c / conv.groups;
+    for (int first = 0, rows; first < conv.pixels() && open_blas(q); first += rows) {
+        rows = dn_min(rows_at_once(conv), conv.pixels() - first);
+        const matrix windows = windows_of(q, conv, first, rows);
+        const float one = 1, kept = first > 0;
+        (void)CHECKED(q, cublasGemmStridedBatchedEx, q->blas, CUBLAS_OP_N, CUBLAS_OP_T, depth,
+                      filters, rows, &one, windows.values, CUDA_R_32F, windows.pitch, depth,
+                      gradient.data + first * gradient.pitch, CUDA_R_32F, int(gradient.pitch),
+                      filters, &kept, weight_gradient, CUDA_R_32F, depth, int64_t(filters) * depth,
+                      conv.groups, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+    }
+}

@@ -1,0 +1,34 @@
+/* A solver's step. */
+#include "backends/cuda/launch.cuh"
+
+static void update_parameter(dn_queue *q, const dn_update u, on_device<int> unsound)
+{
+    const on_device<float> values = u.values, delta = u.delta, average = u.average,
+                           first = u.slots[0], second = u.slots[1];
+    launch(q, u.count, [=] __device__(int i) {
+        float value = values[i], unused = 0;
+        if (u.moves) {
+            value = dn_follow_rule(u.rule, &u, value, delta[i], &first[i],
+                                   second ? &second[i] : &unused);
+            value = u.clip != 0 ? dn_clip(value, u.clip) : value;
+            if (average)
+                average[i] = u.keep * average[i] + (1 - u.keep) * value;
+            values[i] = value = average && u.takes_average ? average[i] : value;
+        }
+        delta[i] = 0;
+        if (!(fabsf(value) < INFINITY))
+            unsound[0] = 1;
+    });
+}
+
+bool update(const dn_update *updates, int count, const dn_workspace *space)
+{
+    dn_queue *q = enter(space->queue);
+    int *unsound = static_cast<int *>(stage(q, sizeof(int)));
+    if (!unsound)
+        return false;
+    *unsound = 0;
+    for (int i = 0; i < count; i++)
+        update_parameter(q, updates[i], unsound);
+    return CHECKED(q, cudaStreamSynchronize, q->stream) && !*unsound;
+}

@@ -1,0 +1,68 @@
+/* The solvers' rules, for every backend. `delta` is the negative gradient, summed over the batch.
+ */
+#pragma once
+
+#include <math.h>
+
+#include "base/common.h"
+
+typedef enum {
+    DN_SGD,
+    DN_NESTEROV,
+    DN_ADAGRAD,
+    DN_RMSPROP,
+    DN_ADADELTA,
+    DN_ADAM,
+    DN_RULE_COUNT
+} dn_rule;
+
+/* One step of one parameter. Afterwards its delta is zero. */
+typedef struct {
+    dn_rule rule;
+    int count;
+    float *values, *delta;
+    float *slots[2]; /* what the rule remembers; those that it does not need are NULL */
+    bool moves;
+    float rate, batch;
+    float decay, clip;                /* 0 for none */
+    float momentum, fading, epsilon;  /* the first of a mean, the second of a mean of squares */
+    float mean_unbias, square_unbias; /* Adam's */
+    float *average, keep; /* if set, it follows the values and keeps so much of itself */
+    bool takes_average;   /* the values then become the average */
+} dn_update;
+
+/* Gives the new value, before any clipping. */
+DN_EVERYWHERE float dn_follow_rule(dn_rule rule, const dn_update *u, float value, float delta,
+                                   float *first, float *second)
+{
+    delta -= u->decay * u->batch * value;
+    const float mean = delta / u->batch;
+    switch (rule) {
+    case DN_SGD: *first = u->momentum * *first + delta; return value + u->rate / u->batch * *first;
+    case DN_NESTEROV:
+        *first = u->momentum * *first + delta;
+        return value + u->rate / u->batch * (delta + u->momentum * *first);
+    case DN_ADAGRAD:
+        *first += mean * mean;
+        return value + u->rate * mean / (sqrtf(*first) + u->epsilon);
+    case DN_RMSPROP:
+        *first = u->fading * *first + (1 - u->fading) * mean * mean;
+        return value + u->rate * mean / (sqrtf(*first) + u->epsilon);
+    case DN_ADADELTA: {
+        *first = u->momentum * *first + (1 - u->momentum) * mean * mean;
+        const float step = mean * sqrtf((*second + u->epsilon) / (*first + u->epsilon));
+        *second = u->momentum * *second + (1 - u->momentum) * step * step;
+        return value + u->rate * step;
+    }
+    default: /* Darknet's Adam works on the sum, so its epsilon counts `batch` times less */
+        *first = u->momentum * *first + (1 - u->momentum) * delta;
+        *second = u->fading * *second + (1 - u->fading) * delta * delta;
+        return value +
+               u->rate * u->mean_unbias * *first / (sqrtf(*second * u->square_unbias) + u->epsilon);
+    }
+}
+
+DN_EVERYWHERE float dn_clip(float value, float clip)
+{
+    return value > clip ? clip : value < -clip ? -clip : value;
+}

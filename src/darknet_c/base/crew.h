@@ -1,0 +1,27 @@
+/* A crew is several workers, each a process or a GPU, that run the same job on shares of the data.
+ * All that they need of each other is a sum. */
+#pragma once
+
+#include "base/error.h"
+
+/* Zeroed, it is one worker alone. */
+typedef struct {
+    int rank, size;
+    /* Every worker calls it in turn with as many values, and each gets the same totals. */
+    void (*sum)(void *context, float *values, int64_t count);
+    void *context;
+} dn_crew;
+
+static inline bool dn_is_alone(const dn_crew *crew)
+{
+    return crew->size < 2;
+}
+
+static inline void dn_crew_sum(const dn_crew *crew, float *values, int64_t count)
+{
+    if (!dn_is_alone(crew) && count)
+        crew->sum(crew->context, values, count);
+}
+
+/* If any worker has failed, all get the first one's error, so that none waits for another. */
+dn_status dn_crew_agree(const dn_crew *crew, dn_status status, dn_error *err);

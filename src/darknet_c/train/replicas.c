@@ -1,0 +1,125 @@
+/* Training on several GPUs: a crew of threads, each with a trainer of its own. */
+#include <stdlib.h>
+
+#include "base/cores.h"
+#include "train/trainer.h"
+
+enum { MOST_GPUS = 64 };
+
+typedef struct {
+    struct dn_replicas *all;
+    int rank;
+    dn_trainer *trainer;
+    float *values; /* that it wants summed */
+    pthread_t thread;
+} replica;
+
+typedef struct dn_replicas {
+    int count;
+    pthread_barrier_t meeting;
+    pthread_mutex_t gate; /* held until all threads exist, or one could not be made */
+    bool cancelled;
+    const dn_batch *batch;
+    replica each[MOST_GPUS];
+} dn_replicas;
+
+static void sum(void *context, float *values, int64_t count)
+{
+    replica *own = context;
+    dn_replicas *all = own->all;
+    own->values = values;
+    pthread_barrier_wait(&all->meeting);
+    for (int64_t i = count * own->rank / all->count; i < count * (own->rank + 1) / all->count;
+         i++) {
+        float total = 0;
+        for (int rank = 0; rank < all->count; rank++)
+            total += all->each[rank].values[i];
+        for (int rank = 0; rank < all->count; rank++)
+            all->each[rank].values[i] = total;
+    }
+    pthread_barrier_wait(&all->meeting);
+}
+
+static dn_status add_replica(dn_replicas *all, int rank, const char *cfg,
+                             dn_training_options options, dn_error *err)
+{
+    replica *own = &all->each[rank];
+    *own = (replica){all, .rank = rank};
+    options.crew = (dn_crew){rank, all->count, sum, own};
+    options.network.device = DN_DEVICE_CUDA(options.gpus[rank]);
+    options.network.threads = dn_max(
+        1, (options.network.threads ? options.network.threads : dn_available_cores()) / all->count);
+    if (rank > 0) {
+        options.listener = (dn_listener){0};
+        options.on_loss = NULL;
+    }
+    return dn_worker_create(cfg, &options, rank ? all->each[0].trainer : NULL, &own->trainer, err);
+}
+
+dn_status dn_trainer_create(const char *cfg, const dn_training_options *options,
+                            dn_trainer **trainer, dn_error *err)
+{
+    if (options->gpu_count < 2)
+        return dn_worker_create(cfg, options, NULL, trainer, err);
+    *trainer = NULL;
+    if (options->gpu_count > MOST_GPUS || !dn_is_alone(&options->crew))
+        return dn_fail(err, DN_ERROR_ARGUMENT,
+                       "a process can train on up to %d GPUs, and under MPI on one", MOST_GPUS);
+    dn_replicas *all = calloc(1, sizeof *all);
+    if (!all)
+        return dn_fail_memory(err, "training");
+    all->count = options->gpu_count;
+    pthread_barrier_init(&all->meeting, NULL, (unsigned)all->count);
+    pthread_mutex_init(&all->gate, NULL);
+    for (int rank = 0; rank < all->count; rank++)
+        if (add_replica(all, rank, cfg, *options, err) != DN_OK) {
+            dn_trainer *first = all->each[0].trainer;
+            dn_replicas_free(all);
+            dn_trainer_free(first);
+            return err->status;
+        }
+    (*trainer = all->each[0].trainer)->replicas = all;
+    return DN_OK;
+}
+
+void dn_replicas_free(dn_replicas *all)
+{
+    if (!all)
+        return;
+    for (int rank = 1; rank < all->count; rank++)
+        dn_trainer_free(all->each[rank].trainer);
+    pthread_barrier_destroy(&all->meeting);
+    pthread_mutex_destroy(&all->gate);
+    free(all);
+}
+
+/* The crew agrees on failures, so the first worker's status is everyone's. */
+static void *step_replica(void *context)
+{
+    const replica *own = context;
+    pthread_mutex_lock(&own->all->gate);
+    pthread_mutex_unlock(&own->all->gate);
+    if (!own->all->cancelled)
+        dn_worker_step(own->trainer, own->all->batch, &(dn_error){0});
+    return NULL;
+}
+
+dn_status dn_trainer_step(dn_trainer *trainer, const dn_batch *batch, dn_error *err)
+{
+    dn_replicas *all = trainer->replicas;
+    if (!all)
+        return dn_worker_step(trainer, batch, err);
+    int started = 1;
+    pthread_mutex_lock(&all->gate);
+    while (started < all->count &&
+           !pthread_create(&all->each[started].thread, NULL, step_replica, &all->each[started]))
+        started++;
+    all->batch = batch;
+    all->cancelled = started < all->count;
+    pthread_mutex_unlock(&all->gate);
+    const dn_status status = all->cancelled ? dn_fail_memory(err, "a thread for each GPU")
+                                            : dn_worker_step(trainer, batch, err);
+    while (--started)
+        pthread_join(all->each[started].thread, NULL);
+    return status;
+}

@@ -1,0 +1,63 @@
+/* Adding up what the workers of a crew have each learnt from their mini-batches. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "train/trainer.h"
+
+static bool is_statistic(const dn_parameter *p)
+{
+    return p->role >= DN_ROLE_MEAN;
+}
+
+/* Running statistics have no gradient, so their place carries how far this worker moved them. A
+ * worker alone would have let that fade with every later mini-batch. */
+dn_status dn_add_up_shares(dn_trainer *t, dn_range parts, const float *before, double *cost,
+                           dn_error *err)
+{
+    const dn_graph *graph = &t->net->graph;
+    const dn_learning *learning = &t->learning;
+    const float fading = powf(1 - t->recipe.norm_momentum,
+                              (float)((t->recipe.subdivisions - parts.end) * t->recipe.time_steps));
+    dn_mirror_fetch(&learning->space, learning->gradients);
+    for (int i = 0; i < graph->parameter_count; i++)
+        if (is_statistic(graph->parameters[i]))
+            dn_fetch_parameter(learning, graph->parameters[i]);
+    DN_TRY(dn_crew_agree(&t->options.crew, dn_wait(&learning->space, true, err), err));
+
+    float *const all = dn_buffer_data(learning->gradients.host);
+    for (int summed = 0; summed < 2; summed++) {
+        float *sums = all;
+        const float *old = before;
+        for (int i = 0; i < graph->parameter_count; sums += graph->parameters[i++]->count) {
+            const dn_parameter *p = graph->parameters[i];
+            for (int k = 0; is_statistic(p) && k < p->count; k++, old++)
+                if (summed)
+                    p->data[k] = *old + sums[k];
+                else
+                    sums[k] = fading * (p->data[k] - *old);
+            if (summed && is_statistic(p))
+                dn_send_parameter(learning, p);
+        }
+        if (!summed)
+            dn_crew_sum(&t->options.crew, all, graph->parameter_floats);
+    }
+    dn_mirror_send(&learning->space, learning->gradients);
+    float total = (float)*cost;
+    dn_crew_sum(&t->options.crew, &total, 1);
+    *cost = total;
+    return DN_OK;
+}
+
+/* Those on the host are the present ones, since every iteration of a crew ends by writing them. */
+float *dn_copy_statistics(const dn_graph *graph)
+{
+    size_t count = 0;
+    for (int i = 0; i < graph->parameter_count; i++)
+        count += is_statistic(graph->parameters[i]) ? (size_t)graph->parameters[i]->count : 0;
+    float *copy = malloc(sizeof *copy * (count + 1)), *next = copy;
+    for (int i = 0; copy && i < graph->parameter_count; i++)
+        if (is_statistic(graph->parameters[i]))
+            next = mempcpy(next, graph->parameters[i]->data,
+                           sizeof *copy * (size_t)graph->parameters[i]->count);
+    return copy;
+}
