@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 Classes = Iterable[str | int] | str | int | None
 Tile = bool | int | tuple[int, int]
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 _GPU_BATCH = 16
 

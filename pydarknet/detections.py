@@ -1,7 +1,6 @@
 """What a detector found in one image."""
 
 import copy
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, overload
 
@@ -16,11 +15,16 @@ from pydarknet.image import Image
 _TRACK_COLOURS = 13
 
 
-class Detection(NamedTuple):
+class _Fields(NamedTuple):
     label: str
     score: float
     box: tuple[float, float, float, float]
     class_id: int
+
+
+class Detection(_Fields):
+    """Unpacks to label, score, box and class_id. A tracked one has a `track_id` besides."""
+
     track_id: int | None = None
 
 
@@ -69,10 +73,13 @@ class Detections:
 
     def __iter__(self) -> Iterator[Detection]:
         boxes = ((x1, y1, x2, y2) for x1, y1, x2, y2 in self.boxes.tolist())
-        ids = itertools.repeat(None) if self.track_ids is None else self.track_ids.tolist()
-        return map(
-            Detection, self.labels, self.scores.tolist(), boxes, self.class_ids.tolist(), ids
+        each = list(
+            map(Detection, self.labels, self.scores.tolist(), boxes, self.class_ids.tolist())
         )
+        if self.track_ids is not None:
+            for one, track_id in zip(each, self.track_ids.tolist(), strict=True):
+                one.track_id = track_id
+        return iter(each)
 
     @overload
     def __getitem__(self, index: int) -> Detection: ...
@@ -123,8 +130,8 @@ class Detections:
     def to_dicts(self) -> list[dict[str, Any]]:
         """Give each detection's label, score, box, class_id and any track_id."""
         return [
-            {key: value for key, value in found._asdict().items() if value is not None}
-            for found in self
+            one._asdict() | ({} if one.track_id is None else {"track_id": one.track_id})
+            for one in self
         ]
 
     def to_json(self) -> str:
@@ -143,7 +150,7 @@ class Detections:
                 "bbox": [x1, y1, x2 - x1, y2 - y1],
                 "score": score,
             }
-            for _, score, (x1, y1, x2, y2), class_id, _ in self
+            for _, score, (x1, y1, x2, y2), class_id in self
         ]
 
     def save_labels(self, path: PathLike) -> None:

@@ -41,7 +41,7 @@ def _continue_each_other(
         np.tile(corner, 2)
         for corner in (np.maximum(tile[:2], tiles[:, :2]), np.minimum(tile[2:], tiles[:, 2:]))
     )
-    return (iou(box.clip(low, high), others.clip(low, high)) > 0.5) & (tiles != tile).any(1)
+    return iou(box.clip(low, high), others.clip(low, high)) > 0.5
 
 
 def _merge(

@@ -45,7 +45,8 @@ def detect_in_video(command: Command, net: pydarknet.Network, word: int, thresho
     with closing(results):
         for rate, found in zip(_rates(command), results, strict=False):
             print(f"\nFPS:{rate:.1f}\nObjects:\n")
-            for label, score, (left, top, right, bottom), _, track in found:
+            for one in found:
+                (label, score, (left, top, right, bottom), _), track = one, one.track_id
                 place = f"\t(left_x: {left:4.0f}   top_y: {top:4.0f}   width: {right - left:4.0f}   height: {bottom - top:4.0f})"
                 print(
                     f"{label}{f' #{track}' if track else ''}: {score:.0%}{place if 'ext_output' in flags else ''}"
