@@ -9,9 +9,8 @@ Array = NDArray[Any]
 
 
 def areas(boxes: Array) -> Array:
-    result: Array = (boxes[..., 2] - boxes[..., 0]).clip(0) * (boxes[..., 3] - boxes[..., 1]).clip(
-        0
-    )
+    sides = np.maximum(boxes[..., 2:] - boxes[..., :2], 0)
+    result: Array = sides[..., 0] * sides[..., 1]
     return result
 
 

@@ -33,9 +33,19 @@ def in_order(
 
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[_Result]] = deque()
+
+    def submitted() -> Iterator[Future[_Result]]:
+        try:
+            for item in items:
+                yield pool.submit(run, item)
+        except Exception as problem:  # it waits behind the results of earlier items
+            failed: Future[_Result] = Future()
+            failed.set_exception(problem)
+            yield failed
+
     try:
-        for item in items:
-            pending.append(pool.submit(run, item))
+        for future in submitted():
+            pending.append(future)
             while pending and (len(pending) > 2 * workers or pending[0].done()):
                 yield pending.popleft().result()
         while pending:
@@ -48,7 +58,7 @@ def _wanted_classes(network: "Network", classes: Classes) -> NDArray[np.bool_] |
     if classes is None:
         return None
     wanted = np.zeros(network.classes, bool)
-    for one in [classes] if isinstance(classes, str | int) else classes:
+    for one in [classes] if isinstance(classes, str | int | np.integer) else classes:
         matches = np.array(
             [one == (name if isinstance(one, str) else k) for k, name in enumerate(network.names)]
         )

@@ -155,7 +155,7 @@ class Detections:
 
     def save_labels(self, path: PathLike) -> None:
         """Write a YOLO label file, which training reads."""
-        rows = (centres_and_sizes(self.boxes) / np.tile(self.size, 2)).tolist()
+        rows = centres_and_sizes((self.boxes / np.tile(self.size, 2)).clip(0, 1)).tolist()
         _core.write_labels(
             encode_path(path, "path"),
             [(k, *row) for k, row in zip(self.class_ids.tolist(), rows, strict=True)],

@@ -1,6 +1,7 @@
 """Detecting in a sequence of frames."""
 
 import json
+import math
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
@@ -53,7 +54,7 @@ def stream(
     )
 
 
-def _detect(search: Search, frames: Frames) -> Iterator[Detections]:
+def _detect(search: Search, frames: Frames) -> Generator[Detections, None, None]:
     numbers: deque[int] = deque()
 
     def images() -> Iterator[ImageLike]:
@@ -67,7 +68,7 @@ def _detect(search: Search, frames: Frames) -> Iterator[Detections]:
 
 
 def _follow(
-    results: Iterator[Detections],
+    results: Generator[Detections, None, None],
     frames: Frames,
     tracker: Tracker | None,
     video: VideoWriter | None,
@@ -75,6 +76,7 @@ def _follow(
     progress: bool | None,
 ) -> Generator[Detections, None, None]:
     with ExitStack() as stack:
+        stack.enter_context(closing(results))
         if video:
             stack.enter_context(closing(video))
         try:
@@ -101,9 +103,8 @@ def _follow(
                 found = tracker.update(found, number - previous)
             if video:
                 picture = found.draw()
-                for _ in range(
-                    min(number - previous, round(frames.rate))
-                ):  # dropped frames keep their time
+                # Dropped frames keep their time.
+                for _ in range(min(number - previous, math.ceil(frames.rate))):
                     video.write(picture)
             if lines:
                 named = {"path": found.path} if found.path else {}

@@ -6,6 +6,7 @@ import re
 import threading
 import warnings
 from collections.abc import Generator, Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from numpy.typing import NDArray
 
 from pydarknet._arguments import PathLike
 from pydarknet.errors import ArgumentError, ArgumentTypeError, DataWarning, VideoError
-from pydarknet.image import IMAGE_SUFFIXES, ImageLike
+from pydarknet.files import read_list
+from pydarknet.image import IMAGE_SUFFIXES, Image, ImageLike
 
 Numbered = Generator[tuple[int, ImageLike], None, None]
 
@@ -43,18 +45,28 @@ class Frames:
         self._file: str | None = None
         self.rate, self.live = _USUAL_RATE, False
         self.count: int | None = None
-        self._images: Iterable[ImageLike]
+        self._images: Generator[ImageLike, None, None]
         if isinstance(source, str | bytes | os.PathLike):
             source = os.fsdecode(source)
         if isinstance(source, str) and os.path.isdir(source):
             source = _images_in(source)
+        elif isinstance(source, str) and source.lower().endswith(".txt") and "://" not in source:
+            self._file, source = (
+                source,
+                read_list(source),
+            )  # FFmpeg would make a video of its letters
+        if isinstance(source, np.ndarray) and (
+            source.ndim < 3 or (source.ndim == 3 and source.shape[2] <= 4)
+        ):
+            raise ArgumentTypeError("the source is one image; give it to detect, or in a list")
         if isinstance(source, str | int):
             self._images = self._read(self._open(source))
         elif isinstance(source, Iterable):
             self.count = len(source) if hasattr(source, "__len__") else None  # type: ignore[arg-type]
+            # An iterable may refill one array, while earlier frames still wait for their turn.
             self._images = (
                 image.copy() if isinstance(image, np.ndarray) else image for image in source
-            )  # it may reuse one array
+            )
         else:
             raise ArgumentTypeError(
                 f"a source is a path, a URL, a camera's number or images, not {type(source).__name__}"
@@ -62,9 +74,10 @@ class Frames:
         self.live = self.live if live is None else live
 
     def _open(self, source: str | int) -> cv2.VideoCapture:
-        self._name = re.sub(
-            r"//.*@|\?.*", lambda part: "//" if part[0][0] == "/" else "", str(source)
-        )  # without passwords
+        # Messages leave out a URL's password and query.
+        self._name = (
+            re.sub(r"(?<=://).*@|\?.*", "", str(source)) if "://" in str(source) else str(source)
+        )
         if isinstance(source, str) and source.isdecimal() and not os.path.exists(source):
             source = int(source)
         is_camera = isinstance(source, int) or source.startswith("/dev/video")
@@ -92,6 +105,7 @@ class Frames:
                 else "it is not a video, or it is damaged"
             )
             raise VideoError(f"cannot open {self._name}: {reason}")
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # not the default of every OpenCV
         rate, count = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
         self.rate = rate if 0 < rate < 1000 else _USUAL_RATE
         self.count = int(count) if count > 0 and not is_camera else None
@@ -102,7 +116,7 @@ class Frames:
         read = 0
         try:
             while (frame := capture.read()[1]) is not None:
-                yield frame
+                yield Image(frame)
                 read += 1
         finally:
             capture.release()
@@ -116,8 +130,11 @@ class Frames:
             )
 
     def __iter__(self) -> Numbered:
-        numbered = itertools.islice(enumerate(self._images), 0, None, self._step)
-        yield from _newest(numbered) if self.live else numbered
+        return _newest(self._numbered()) if self.live else self._numbered()
+
+    def _numbered(self) -> Numbered:
+        with closing(self._images):
+            yield from itertools.islice(enumerate(self._images), 0, None, self._step)
 
     def check_output(self, path: PathLike) -> None:
         if self._file and os.path.exists(path) and os.path.samefile(self._file, path):
@@ -146,7 +163,7 @@ def _images_in(folder: str) -> list[Path]:
     )
 
 
-def _newest(frames: Iterable[tuple[int, ImageLike]]) -> Numbered:
+def _newest(frames: Numbered) -> Numbered:
     changed, stop = threading.Condition(), threading.Event()
     waiting: list[tuple[int, ImageLike]] = []
     ending: list[BaseException | None] = []
@@ -160,6 +177,7 @@ def _newest(frames: Iterable[tuple[int, ImageLike]]) -> Numbered:
                 with changed:
                     waiting[:] = [frame]
                     changed.notify()
+            frames.close()
         except BaseException as raised:
             problem = raised
         with changed:
@@ -203,9 +221,10 @@ class VideoWriter:
             )
         if not self._writer.isOpened():
             raise VideoError(f"cannot write {self._path}; check its folder")
-        self._writer.write(
-            frame if frame.shape[1::-1] == self._size else cv2.resize(frame, self._size)
-        )
+        fitted = frame if frame.shape[1::-1] == self._size else cv2.resize(frame, self._size)
+        written: object = self._writer.write(fitted)  # OpenCV 4 does not tell
+        if written is False:
+            raise VideoError(f"cannot write {self._path}; the disk may be full")
 
     def close(self) -> None:
         if self._writer is not None:

@@ -1,6 +1,10 @@
 """Published weights by name. Their checksums are third parties', since the authors gave none."""
 
+import logging
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -105,33 +109,52 @@ def cfg_of(name: str) -> models.Cfg | None:
     return cfg
 
 
-def fetch(name: str, progress: bool = True) -> Path:
+@contextmanager
+def _silenced(logger: logging.Logger) -> Iterator[None]:
+    def is_problem(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING
+
+    logger.addFilter(is_problem)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_problem)
+
+
+def fetch(name: str, progress: bool | None = None) -> Path:
     """Give the path of a published file, and download it first unless the cache has it.
 
     The cache is PYDARKNET_CACHE, or else the user's. PYDARKNET_MIRROR names a folder's URL to use in
-    place of the public ones.
+    place of the public ones. The progress bar is shown on a terminal, unless `progress` says otherwise.
     """
     import pooch
 
     if name not in FILES:
         raise ArgumentError(f"the zoo has no {name!r}; it has {', '.join(FILES)}")
     file, mirror = FILES[name], os.environ.get("PYDARKNET_MIRROR")
-    cache = Path(os.environ.get("PYDARKNET_CACHE") or pooch.os_cache("pydarknet"))
+    cache = Path(os.environ.get("PYDARKNET_CACHE") or pooch.os_cache("pydarknet")).expanduser()
     try:
         cache.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise file_error(
             error.errno or 0, f"cannot make {cache}: {error.strerror}; set PYDARKNET_CACHE"
         ) from None
+    if progress is None:
+        progress = sys.stderr is not None and sys.stderr.isatty()
+    downloader = pooch.HTTPDownloader(progressbar=progress, timeout=30, chunk_size=1 << 16)
+
+    def download(url: str, path: str, owner: object) -> None:
+        downloader(url, path, owner)
+        os.chmod(path, 0o644)  # a temporary file is private, but a cache may be shared
+
     problems = []
     for folder in [mirror.rstrip("/") + "/"] if mirror else file.folders:
         try:
-            downloader = pooch.HTTPDownloader(progressbar=progress, timeout=30, chunk_size=1 << 16)
-            return Path(
-                pooch.retrieve(
-                    folder + file.name, file.checksum, file.name, cache, downloader=downloader
+            with _silenced(pooch.get_logger()):
+                url = folder + file.name
+                return Path(
+                    pooch.retrieve(url, file.checksum, file.name, cache, downloader=download)
                 )
-            )
         except OSError as error:
             problems.append(f"{folder}{file.name}: {error}")
         except ValueError:
