@@ -3,8 +3,10 @@
 The core asks for one record at a time, on several threads. Only the keys stay in memory.
 """
 
+import math
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -25,13 +27,22 @@ class _Datums:
         from pydarknet.caffe import schema
 
         self._schema, self._get, self.close = schema, get, close
-        self._keys = list(keys)
+        self._keys: list[bytes] = []
+        try:
+            self._keys.extend(keys)
+        except Exception as problem:  # each library has its own
+            close()
+            place = f"after key {self._key(-1)}" if self._keys else "at its start"
+            raise DataError(f"it is damaged {place}: {problem}") from None
 
     def __len__(self) -> int:
         return len(self._keys)
 
     def name(self, index: int) -> str:
-        return f"record {index} (key {self._keys[index].decode(errors='replace')!r})"
+        return f"record {index} (key {self._key(index)})"
+
+    def _key(self, index: int) -> str:
+        return repr(self._keys[index].decode(errors="replace"))
 
     def read(self, index: int) -> Record:
         datum = self._schema.message("Datum")
@@ -84,6 +95,8 @@ class _Hdf5:
 
 
 def _checked(planes: NDArray[Any]) -> NDArray[Any]:
+    if len(planes) > 4:
+        raise DataError(f"it has {len(planes)} channels, but an image has at most 4")
     if planes.dtype != np.uint8:
         if planes.dtype.kind != "f" or not 0 <= planes.min() <= planes.max() <= 1:
             raise DataError("its pixels must be bytes, or floats from 0 to 1")
@@ -130,48 +143,39 @@ def _open(path: str) -> _Datums | _Hdf5:
     )
 
 
-# Both stores can be open only once in a process, so their users share them.
+# Both stores can be open only once in a process, so their users share them, by real path.
 _lock = threading.RLock()
 _opened: dict[str, _Datums | _Hdf5] = {}
-_users: list[tuple[str, str]] = []  # the path as each gave it, and the real one
+_users: Counter[str] = Counter()
 
 
-def _real_path(path: str) -> str:
-    with _lock:
-        return next(real for given, real in reversed(_users) if given == path)
-
-
-def _read(path: str, index: int) -> Record:
-    database = _opened[_real_path(path)]
+def _read(path: str, index: int, classes: float = math.inf) -> Record:
+    database = _opened[path]
     try:
-        return database.read(index)
+        pixels, label = database.read(index)
+        if not 0 <= label < classes:
+            raise DataError(f"its label is {label}, but there are {classes} classes")
     except Exception as problem:  # each library has its own
         raise DataError(f"{path}: {database.name(index)}: {problem}") from None
+    return pixels, label
 
 
 def list_records(path: str, classes: int) -> list[int]:
     """Open the database, check every record, and give their classes."""
-    real = os.path.realpath(path)
     with _lock:
         try:
-            if real not in _opened:
-                _opened[real] = _open(real)
+            if path not in _opened:
+                _opened[path] = _open(path)
         except Exception as problem:
             raise DataError(f"{path}: {problem}") from None
-        _users.append((path, real))
+        _users[path] += 1
     try:
-        labels = [_read(path, index)[1] for index in range(len(_opened[real]))]
-        for index, label in enumerate(labels):
-            if not 0 <= label < classes:
-                raise DataError(
-                    f"{path}: {_opened[real].name(index)}: its label is {label}, but there are {classes} classes"
-                )
-        if not labels:
+        if not _opened[path]:
             raise DataError(f"{path} has no records")
+        return [_read(path, index, classes)[1] for index in range(len(_opened[path]))]
     except BaseException:
         close(path)
         raise
-    return labels
 
 
 def read_record(path: str, index: int) -> NDArray[Any]:
@@ -180,7 +184,6 @@ def read_record(path: str, index: int) -> NDArray[Any]:
 
 def close(path: str) -> None:
     with _lock:
-        real = _real_path(path)
-        _users.remove((path, real))
-        if all(real != other for _, other in _users):
-            _opened.pop(real).close()
+        _users[path] -= 1
+        if not _users[path]:
+            _opened.pop(path).close()

@@ -1,6 +1,7 @@
 """Updates, schedules and plain losses, each against its formula."""
 
 from math import cos, exp, pi
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +13,8 @@ from pydarknet import Trainer
 X, TARGETS = np.array([[1.0, 2], [3, -1]]), np.array([[1.0], [-2]])
 
 
-def linear(net, layers="[connected] activation=linear"):
-    return Trainer(write_cfg(f"{layers} [cost]", (1, 1), 2, net=f"batch=2 {net}"))
+def linear(net, layers="[connected] activation=linear", **options):
+    return Trainer(write_cfg(f"{layers} [cost]", (1, 1), 2, net=f"batch=2 {net}"), **options)
 
 
 def parameters(trainer, layer=0):
@@ -48,11 +49,134 @@ def test_adam():
     np.testing.assert_allclose(parameters(trainer), theta, atol=1e-5)
 
 
+@pytest.mark.parametrize("solver", ["nesterov", "adagrad", "rmsprop", "adadelta"])
+def test_caffe_solvers(solver):
+    trainer = linear("learning_rate=.05 momentum=.8 rms_decay=.7 eps=.01 decay=.1", solver=solver)
+    theta, first, second = parameters(trainer), 0, 0
+    for _ in range(20):
+        g = delta(theta) / 2 - 0.1 * theta * [1, 1, 0]
+        if solver == "nesterov":
+            first = 0.8 * first + g
+            step = g + 0.8 * first
+        elif solver == "adadelta":
+            first = 0.8 * first + 0.2 * g * g
+            step = g * np.sqrt((second + 0.01) / (first + 0.01))
+            second = 0.8 * second + 0.2 * step * step
+        else:
+            first = first + g * g if solver == "adagrad" else 0.7 * first + 0.3 * g * g
+            step = g / (np.sqrt(first) + 0.01)
+        theta = theta + 0.05 * step
+        trainer.step(X, TARGETS)
+    np.testing.assert_allclose(parameters(trainer), theta, atol=1e-5)
+
+
+TORCH_SOLVERS = {
+    "sgd": ("SGD", {"momentum": 0.9}),
+    "nesterov": ("SGD", {"momentum": 0.9, "nesterov": True}),
+    "adagrad": ("Adagrad", {"eps": 1e-8}),
+    "rmsprop": ("RMSprop", {"alpha": 0.99, "eps": 1e-8}),
+    "adadelta": ("Adadelta", {"rho": 0.9, "eps": 1e-6}),
+    "adam": ("Adam", {"eps": 1e-7 / 8}),  # ours is added to the sum over the batch
+}
+
+
+@pytest.mark.parametrize("solver", TORCH_SOLVERS)
+def test_solvers_against_pytorch(solver):
+    torch = pytest.importorskip("torch")
+    nn, rate = torch.nn, 1 if solver == "adadelta" else 0.01
+    layers = (
+        "[conv] filters=5 size=3 activation=tanh [connected] output=3 activation=linear [softmax]"
+    )
+    keys = f"batch=8 subdivisions=2 learning_rate={rate} decay=.01"
+    trainer = Trainer(write_cfg(layers, net=keys), solver=solver)
+    twin = nn.Sequential(nn.Conv2d(4, 5, 3), nn.Tanh(), nn.Flatten(), nn.Linear(120, 3))
+
+    def pairs():
+        ours = [
+            values for one in trainer.network.layers[:2] for values in (one.weights, one.biases)
+        ]
+        return zip(ours, twin.parameters(), strict=True)
+
+    for ours, theirs in pairs():
+        theirs.data = torch.tensor(ours).reshape(theirs.shape)
+    name, options = TORCH_SOLVERS[solver]
+    groups = [
+        {"params": [one], "weight_decay": 0.01 * (one.ndim > 1 or solver == "adam")}
+        for one in twin.parameters()
+    ]
+    optimizer, random = (
+        getattr(torch.optim, name)(groups, rate, **options),
+        np.random.default_rng(0),
+    )
+    for _ in range(20):
+        x, labels = random.uniform(-1, 1, (8, 4, 6, 8)).astype("f"), random.integers(3, size=8)
+        trainer.step(x, labels)
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(twin(torch.tensor(x)), torch.tensor(labels)).backward()
+        optimizer.step()
+    for ours, theirs in pairs():
+        np.testing.assert_allclose(ours.ravel(), theirs.detach().ravel(), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ('momentum: .8 weight_decay: .1 lr_policy: "fixed"', "momentum=.8 decay=.1"),
+        ('lr_policy: "inv" gamma: .1 power: .75', "policy=inv gamma=.1 power=.75"),
+        ('lr_policy: "step" gamma: .5 stepsize: 2', "policy=step scale=.5 step=2"),
+        (
+            'lr_policy: "multistep" gamma: .5 stepvalue: 2 stepvalue: 4',
+            "policy=steps steps=2,4 scales=.5,.5",
+        ),
+        ('lr_policy: "multistep" gamma: .5', ""),
+        ('lr_policy: "exp" gamma: .9', "policy=exp gamma=.9"),
+        ('lr_policy: "poly" power: 2 max_iter: 9', "policy=poly power=2 max_batches=9"),
+        ('lr_policy: "sigmoid" gamma: -.5 stepsize: 3', "policy=sigmoid gamma=.5 step=3"),
+        ("solver_type: NESTEROV momentum: .7", "solver=nesterov momentum=.7"),
+        ('type: "AdaGrad"', "solver=adagrad"),
+        ('type: "RMSProp" rms_decay: .9 delta: .1', "solver=rmsprop rms_decay=.9 eps=.1"),
+        ('type: "AdaDelta" momentum: .95', "solver=adadelta momentum=.95 eps=1e-8"),
+        ('type: "Adam" momentum: .8 momentum2: .9', "adam=1 B1=.8 B2=.9 eps=1e-8"),
+    ],
+)
+def test_solver_prototxt(text, keys):
+    Path("solver.prototxt").write_text(
+        f'net: "net.prototxt" test_iter: 100 display: 10 solver_mode: GPU\nbase_lr: 0.05\n{text}'
+    )
+    read = linear("adam=1 learning_rate=1 burn_in=3 policy=exp gamma=.1", solver="solver.prototxt")
+    unset = [f"{key}=0" for key in ("momentum", "decay") if f" {key}=" not in f" {keys}"]
+    written = linear(" ".join(["learning_rate=.05", keys, *unset]))
+    assert [read.step(X, TARGETS).rate for _ in range(6)] == [
+        written.step(X, TARGETS).rate for _ in range(6)
+    ]
+    np.testing.assert_array_equal(parameters(read), parameters(written))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("momentum: .9", "no base_lr"),
+        ("base_lr: 1\nmomentun: .9", ":2: .*momentun"),
+        ('base_lr: 1 lr_policy: "plateau"', "plateau"),
+        ('base_lr: 1 lr_policy: "step"', "stepsize"),
+        ('base_lr: 1 regularization_type: "L1"', "regularization_type"),
+        ("base_lr: 1 clip_gradients: 10", "clip_gradients"),
+        ("base_lr: 1 iter_size: 4", "iter_size"),
+        ('base_lr: 1 type: "LBFGS"', "LBFGS"),
+    ],
+)
+def test_solver_prototxt_refusals(text, message):
+    Path("solver.prototxt").write_text(text)
+    with pytest.raises(pydarknet.CfgError, match=rf"solver\.prototxt.*{message}"):
+        linear("", solver="solver.prototxt")
+
+
 POLICIES = {
     "burn_in=4 power=2": lambda n: min(n / 4, 1) ** 2,
     "policy=step step=3 scale=.5": lambda n: 0.5 ** (n // 3),
     "policy=steps steps=3,6 scales=.5,.1": lambda n: 1 if n < 3 else 0.5 if n < 6 else 0.05,
     "policy=exp gamma=.9": lambda n: 0.9**n,
+    "policy=inv gamma=.5 power=.75": lambda n: (1 + 0.5 * n) ** -0.75,
     "policy=poly power=2": lambda n: (1 - n / 10) ** 2,
     "policy=sigmoid gamma=.5 step=5": lambda n: 1 / (1 + exp(0.5 * (n - 5))),
     "policy=sgdr sgdr_cycle=4 learning_rate_min=0": lambda n: (
@@ -181,6 +305,10 @@ def test_yolo_loss_of_one_box():
     ("net", "layers", "message"),
     [
         ("", "[connected]", "needs a loss"),
+        ("solver=lbfgs", "[softmax]", "sgd.*nesterov.*adagrad.*rmsprop.*adadelta.*adam"),
+        ("solver=rmsprop rms_decay=1.5", "[softmax]", "rms_decay must be"),
+        ("solver=adadelta momentum=1", "[softmax]", "momentum must be"),
+        ("solver=adagrad eps=0", "[softmax]", "eps must be"),
         ("policy=cosine", "[softmax]", "unknown policy"),
         ("policy=steps steps=1,2 scales=.1", "[softmax]", "as many scales"),
         ("adversarial_lr=1", "[softmax]", "adversarial_lr is not supported"),

@@ -9,7 +9,14 @@ import numpy as np
 
 from pydarknet._arguments import PathLike
 from pydarknet.caffe import schema
-from pydarknet.caffe.layers import LAYERS, MOST_BOTTOMS, Floats, Translation, Unsupported
+from pydarknet.caffe.layers import (
+    LAYERS,
+    MOST_BOTTOMS,
+    Floats,
+    MissingBlob,
+    Translation,
+    Unsupported,
+)
 from pydarknet.errors import ArgumentError, CfgError, WeightsError
 from pydarknet.image import Color
 from pydarknet.models import Cfg
@@ -54,7 +61,7 @@ class _Prototxt:
         return self.type(layer).lower().replace("_", "")
 
     def error(self, layer: Any, problem: str) -> CfgError:
-        text = schema.read_bytes(self.path).decode(errors="replace")
+        text = schema.text_of(self.path)
         mentions = [
             named.end()
             for named in re.finditer(
@@ -109,13 +116,15 @@ def _start(
     channels = shape[0]
     if color not in ("bgr", "rgb"):
         raise ArgumentError(f"color must be 'bgr' or 'rgb', not {color!r}")
-    if any(np.shape(given) not in ((), (1,), (channels,)) for given in (mean, scale)):
-        raise ArgumentError(f"mean and scale must each be one number or {channels}")
+    for given in map(np.asarray, (mean, scale)):
+        fits = given.shape in ((), (1,), (channels,)) and given.dtype.kind in "iuf"
+        if not fits or not np.isfinite(given).all():
+            raise ArgumentError(f"mean and scale must each be one finite number or {channels}")
     if not 0 < channels <= 4096:
         raise CfgError(f"{name}: the input must have 1 to 4096 channels, not {channels}")
     t = Translation(Cfg(os.path.basename(name), (shape[2], shape[1]), channels))
     order = np.eye(channels)[::-1] if color == "bgr" and channels == 3 else np.eye(channels)
-    factors = np.broadcast_to(scale, channels)
+    factors = np.broadcast_to(np.asarray(scale, float), channels)
     t.cfg.add("convolutional", filters=channels, size=1, activation="linear", stopbackward=1)
     t.values[0] = {"weights": 255 * factors[:, None] * order, "biases": -factors * np.asarray(mean)}
     return t
@@ -136,20 +145,22 @@ def _translate(
                 raise Unsupported(f"it cannot have {len(layer.bottom)} bottoms")
             if missing := [name for name in layer.bottom if name not in sections]:
                 raise Unsupported(f"no earlier layer has the top {missing[0]!r}")
-            t.sources, t.blobs = (
-                [sections[name] for name in layer.bottom],
-                blobs.get(layer.name.encode(), []),
-            )
+            t.sources = [sections[name] for name in layer.bottom]
+            t.blobs, t.blobs_read = blobs.get(layer.name.encode(), []), 0
             made = LAYERS[kind](t, layer)
             tops = [made] if isinstance(made, int) else made
             if len(tops) != len(layer.top):
                 raise Unsupported(f"it must have {len(tops)} tops, not {len(layer.top)}")
         except Unsupported as problem:
             raise prototxt.error(layer, str(problem)) from None
-        except LookupError:
+        except MissingBlob:
             raise WeightsError(
                 f"{caffemodel} lacks weights for layer {layer.name!r} of {prototxt.path}"
             ) from None
+        if t.blobs_read and t.blobs_read != len(blobs.pop(layer.name.encode())):
+            raise WeightsError(
+                f"{caffemodel} has {len(t.blobs)} arrays for layer {layer.name!r}, but {prototxt.path} uses {t.blobs_read}"
+            )
         named = dict(zip(layer.top, tops, strict=True))
         sections |= named
         unread = {name: index for name, index in unread.items() if name not in layer.bottom} | named
@@ -188,9 +199,8 @@ def translate(
         for name, current in layers[index].parameters.items():
             given = np.asarray(values[name])
             if (given.ndim and given.size != current.size) or not np.isfinite(given).all():
-                owner = f"layer {origins[index].name!r}" if index else "the mean and scale"
                 raise WeightsError(
-                    f"{weights_name}: {owner} needs {current.size} finite {name}, but has {given.size}; it may belong to another prototxt"
+                    f"{weights_name}: layer {origins[index].name!r} needs {current.size} finite {name}, but has {given.size}; it may belong to another prototxt"
                 )
             layers[index].set_parameter(
                 name, given.reshape(current.shape) if given.ndim else np.full(current.shape, given)

@@ -17,6 +17,10 @@ class Unsupported(Exception):
     """What is wrong with a layer, to be told with its name and line."""
 
 
+class MissingBlob(Exception):
+    """The caffemodel lacks an array that the layer needs."""
+
+
 class Translation:
     """The cfg so far, and the values that its parameters are to get."""
 
@@ -25,6 +29,7 @@ class Translation:
         self.values: dict[int, dict[str, Any]] = {}
         self.sources: list[int] = []  # the sections of the present layer's bottoms
         self.blobs: list[Floats] = []  # and its stored arrays
+        self.blobs_read = 0
         self.unscaled: int | None = None  # a [batchnorm] that a Scale may still join
 
     def add(
@@ -39,7 +44,8 @@ class Translation:
 
     def blob(self, index: int) -> Floats:
         if index >= len(self.blobs):
-            raise LookupError
+            raise MissingBlob
+        self.blobs_read = max(self.blobs_read, index + 1)
         return self.blobs[index]
 
 
@@ -49,7 +55,7 @@ def _require(holds: bool, what: str) -> None:
 
 
 def _window(p: Any) -> dict[str, int]:
-    keys = {}
+    keys: dict[str, int] = {}
     for ours, both, each, default in (
         ("size", "kernel_size", "kernel", 0),
         ("stride", "stride", "stride", 1),
@@ -103,7 +109,7 @@ def _pooling(t: Translation, layer: Any) -> int:
     kind = name_of(p, "pool")
     _require(kind != "STOCHASTIC", "STOCHASTIC pooling")
     if p.global_pooling:
-        return t.add("avgpool") if kind == "AVE" else t.add("maxpool", **{"global": 1})
+        return t.add("avgpool") if kind == "AVE" else t.add("maxpool", None, 0, **{"global": 1})
     section, keys = "local_avgpool" if kind == "AVE" else "maxpool", _window(p)
     if p.ceil_mode and name_of(p, "round_mode") == "CEIL":
         return t.add(section, None, 0, **keys, round_up=1)
@@ -114,6 +120,7 @@ def _pooling(t: Translation, layer: Any) -> int:
 
 def _relu(t: Translation, layer: Any) -> int:
     slope = layer.relu_param.negative_slope
+    _require(np.isfinite(slope), f"a negative_slope of {slope}")
     if not 0 <= slope <= 1:
         return t.add("prelu", {"scales": slope}, shared=1)
     return (
@@ -183,6 +190,7 @@ def _scale(t: Translation, layer: Any) -> int:
 
 def _eltwise(t: Translation, layer: Any) -> int:
     p = layer.eltwise_param
+    _require(not p.coeff or name_of(p, "operation") == "SUM", "coeff without SUM")
     factors = {"factors": list(p.coeff)} if p.coeff else {}
     return t.cfg.add(
         "eltwise", layers=t.sources, operation=name_of(p, "operation").lower(), **factors

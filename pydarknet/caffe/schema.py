@@ -4,6 +4,7 @@ Text files go by field names, so their schema lists every name that may appear a
 itself. Binary files go by numbers, and only the few that hold weights and images are given.
 """
 
+import io
 import os
 from typing import Any
 
@@ -14,7 +15,7 @@ with extra("caffe", "reading Caffe's files"):
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
     from google.protobuf.message import DecodeError
 
-__all__ = ["DecodeError", "message", "name_of", "read_bytes", "read_text"]
+__all__ = ["DecodeError", "message", "name_of", "read_bytes", "read_text", "text_of"]
 
 _MOST_TEXT_BYTES, _MOST_BYTES = 2**24, 2**31 - 1
 
@@ -30,11 +31,12 @@ _WEIGHTED = (
     "num_output:uint32 bias_term:bool=true weight_filler:Filler bias_filler:Filler axis:int32=1"
 )
 _MESSAGES = {
-    "Net": "name:string input:string* input_dim:int32* input_shape:Shape* force_backward:bool debug_info:bool state:Rule layer:Layer* layers:OldLayer*",
+    "Net": "name:string input:string* input_dim:int32* input_shape:Shape* force_backward:bool debug_info:bool state:State layer:Layer* layers:OldLayer*",
     "Layer": f"type:string phase:Phase param:Learning* propagate_down:bool* {_LAYER_PARAMETERS}",
     "OldLayer": f"type:OldType blobs_lr:float* weight_decay:float* param:string* {_LAYER_PARAMETERS}",
     "Shape": "dim:int64*@1",
     "Rule": "phase:Phase",
+    "State": "phase:Phase level:int32 stage:string*",
     "Learning": "name:string lr_mult:float decay_mult:float",
     "Filler": "type:string value:float min:float max:float mean:float std:float sparse:int32 variance_norm:Norm",
     "Engined": "engine:Engine",
@@ -56,7 +58,11 @@ _MESSAGES = {
     "Upsample": "scale:double=2",
     "Solver": """type:string solver_type:OldSolver base_lr:double lr_policy:string=fixed gamma:double power:double stepsize:int32
         stepvalue:int32* max_iter:int32 momentum:double momentum2:double=0.999 rms_decay:double=0.99 delta:double=1e-8
-        weight_decay:double regularization_type:string=L2 clip_gradients:double=-1 iter_size:int32=1""",
+        weight_decay:double regularization_type:string=L2 clip_gradients:double=-1 iter_size:int32=1
+        net:string train_net:string test_net:string* train_state:State test_state:State* test_iter:int32* test_interval:int32
+        test_compute_loss:bool test_initialization:bool display:int32 average_loss:int32 debug_info:bool weights:string*
+        snapshot:int32 snapshot_prefix:string snapshot_diff:bool snapshot_format:Format snapshot_after_train:bool
+        solver_mode:Mode device_id:int32 random_seed:int64 layer_wise_reduce:bool""",
     # Packed floats lie in the file just as bytes do, and so reach NumPy without a loop.
     "Blob": "data:bytes*@5 double_data:bytes*@8",
     "StoredLayer": "name:bytes@1 blobs:Blob*@7",
@@ -66,6 +72,8 @@ _MESSAGES = {
 }
 _ENUMS = {
     "Phase": "TRAIN TEST",
+    "Mode": "CPU GPU",
+    "Format": "HDF5 BINARYPROTO",
     "Engine": "DEFAULT CAFFE CUDNN",
     "Norm": "FAN_IN FAN_OUT AVERAGE",
     "Pool": "MAX AVE STOCHASTIC",
@@ -138,12 +146,18 @@ def read_bytes(path: PathLike, most: int = _MOST_BYTES) -> bytes:
         raise file_error(error.errno or 0, f"cannot open {name}: {error.strerror}") from None
 
 
+def text_of(path: PathLike) -> str:
+    """Give a text file's contents, with every kind of line end as \\n."""
+    contents = io.BytesIO(read_bytes(path, _MOST_TEXT_BYTES))
+    return io.TextIOWrapper(contents, "utf-8-sig", "replace").read()
+
+
 def read_text(path: PathLike, kind: str, strict: bool) -> Any:
     """Unless `strict`, fields that the schema lacks are passed over."""
     name = os.fsdecode(path)
     try:
         return text_format.Parse(
-            read_bytes(path, _MOST_TEXT_BYTES).decode("utf-8-sig", "replace"),
+            text_of(path),
             message(kind),
             allow_unknown_field=not strict,
         )

@@ -9,21 +9,28 @@ from pydarknet.errors import CfgError
 
 
 def read_solver(path: PathLike) -> dict[str, Any]:
-    s, name = read_text(path, "Solver", strict=False), os.fsdecode(path)
+    s, name = read_text(path, "Solver", strict=True), os.fsdecode(path)
     schedules: dict[str, dict[str, Any]] = {
         "fixed": {"policy": "constant"},
         "step": {"policy": "step", "step": s.stepsize, "scale": s.gamma},
         "multistep": {
             "policy": "steps",
-            "steps": list(s.stepvalue),
-            "scales": [s.gamma] * len(s.stepvalue),
+            "steps": list(s.stepvalue) or 1,
+            "scales": [s.gamma] * len(s.stepvalue) or 1,
         },
         "exp": {"policy": "exp", "gamma": s.gamma},
         "inv": {"policy": "inv", "gamma": s.gamma, "power": s.power},
         "poly": {"policy": "poly", "power": s.power},
         "sigmoid": {"policy": "sigmoid", "gamma": -s.gamma, "step": s.stepsize},
     }
+    solver = (s.type or name_of(s, "solver_type")).lower()
     for wrong, problem in (
+        (
+            solver.upper()
+            not in s.DESCRIPTOR.fields_by_name["solver_type"].enum_type.values_by_name,
+            f"has the unknown type {s.type!r}",
+        ),
+        (s.lr_policy == "step" and s.stepsize < 1, "needs a stepsize of 1 or more"),
         (not s.HasField("base_lr"), "has no base_lr"),
         (
             s.lr_policy not in schedules,
@@ -41,7 +48,6 @@ def read_solver(path: PathLike) -> dict[str, Any]:
     ):
         if wrong:
             raise CfgError(f"{name} {problem}")
-    solver = (s.type or name_of(s, "solver_type")).lower()
     return {
         "solver": solver,
         "learning_rate": s.base_lr,

@@ -14,6 +14,8 @@ static dn_value pool_as_caffe(dn_builder *b, dn_pooling p)
     const dn_shape in = b->x->shape;
     const int h = rounded_up_count(in.h, p.y), w = rounded_up_count(in.w, p.x);
     dn_value x = b->x;
+    if (p.y.pad >= p.y.size || p.x.pad >= p.x.size)
+        return dn_reject(b, "padding", "its padding must be smaller than its size");
     if (p.average) {
         x = dn_resample(b->graph, x, dn_shifted_axis(in.h + 2 * p.y.pad, -p.y.pad),
                         dn_shifted_axis(in.w + 2 * p.x.pad, -p.x.pad));

@@ -134,12 +134,13 @@ static dn_status list_records(const char *path, const dn_dataset_options *option
         return dn_fail(
             err, DN_ERROR_DATA,
             "%s is a folder or a database, but a text file that lists images is needed here", path);
-    if (!(set->path = dn_pool_printf(&set->pool, "%s", path)))
+    char real[PATH_MAX]; /* the name of the open database, wherever the process goes next */
+    if (!(set->path = dn_pool_printf(&set->pool, "%s", realpath(path, real) ? real : path)))
         return dn_fail_memory(err, "the list of records");
     int32_t *class_ids;
     int count;
     DN_TRY(options->databases->list_records(
-        path, options->labels ? options->labels->count : INT32_MAX, &class_ids, &count, err));
+        set->path, options->labels ? options->labels->count : INT32_MAX, &class_ids, &count, err));
     set->database = options->databases;
     const char *name = path;
     set->examples = dn_pool_alloc(&set->pool, (size_t)count, sizeof *set->examples);

@@ -26,6 +26,15 @@ static dn_rule read_rule(const dn_section *keys)
     return dn_key_flag(keys, "adam") ? DN_ADAM : DN_SGD;
 }
 
+/* The share of its past that a running mean keeps. */
+static float read_fading(const dn_section *keys, const char *key, float fallback)
+{
+    const float value = dn_key_float(keys, key, fallback);
+    if (value < 0 || value >= 1)
+        dn_key_fail(keys, key, "%s must be at least 0 and below 1", key);
+    return value;
+}
+
 static void read_layer_keys(const dn_network *net, const dn_recipe *recipe,
                             dn_layer_training *layers)
 {
@@ -59,9 +68,11 @@ dn_status dn_solver_create(const dn_learning *learning, const dn_recipe *recipe,
         RULES[rule].name,
         RULES[rule].slots,
         .usual = {rule, .batch = (float)recipe->batch, .decay = dn_key_float(keys, "decay", 1e-4f),
-                  .momentum = dn_key_float(keys, adam ? "B1" : "momentum", 0.9f),
-                  .fading = adam ? dn_key_float(keys, "B2", 0.999f)
-                                 : dn_key_float(keys, "rms_decay", 0.99f),
+                  .momentum = adam || rule == DN_ADADELTA
+                                  ? read_fading(keys, adam ? "B1" : "momentum", 0.9f)
+                                  : dn_key_float(keys, "momentum", 0.9f),
+                  .fading = adam ? read_fading(keys, "B2", 0.999f)
+                                 : read_fading(keys, "rms_decay", 0.99f),
                   .epsilon =
                       dn_key_float(keys, "eps", adam && alexeyab ? 1e-6f : RULES[rule].epsilon)},
         .average_decay = dn_key_float(keys, "ema_alpha", 0),
@@ -69,6 +80,8 @@ dn_status dn_solver_create(const dn_learning *learning, const dn_recipe *recipe,
             dn_pool_alloc(&net->cfg.pool, (size_t)net->info.layer_count, sizeof *solver->layers),
         .updates = dn_pool_alloc(&net->cfg.pool, (size_t)net->graph.parameter_count,
                                  sizeof *solver->updates)};
+    if (RULES[rule].epsilon && solver->usual.epsilon <= 0)
+        dn_key_fail(keys, "eps", "eps must be above 0");
     const int arrays = solver->slots + (solver->average_decay != 0);
     if (!solver->layers || !solver->updates ||
         !dn_mirror_create(&learning->space, arrays * (size_t)net->graph.parameter_floats,
