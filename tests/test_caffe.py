@@ -291,6 +291,16 @@ def test_layer(case):
     assert_outputs(load(layers, blobs).forward(X), expected, 1e-4 if "epsilon" in case else 1e-5)
 
 
+@pytest.mark.parametrize("case", CASES)
+def test_layer_in_onnx(case):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    layers, blobs, expected = CASES[case]
+    load(layers, blobs).export_onnx("net.onnx")
+    found = onnxruntime.InferenceSession("net.onnx").run(None, {"images": X})
+    for ours, theirs in zip(found, expected, strict=True):
+        np.testing.assert_allclose(ours.ravel(), theirs.ravel(), atol=1e-4)
+
+
 @needs_opencv_4
 @pytest.mark.parametrize("case", [case for case in CASES if case not in NOT_IN_OPENCV])
 def test_layer_against_opencv(case):
