@@ -20,7 +20,7 @@ def _runs(isa):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DARKNET_ISA", isa)
         try:
-            pydarknet.Network(cfg)
+            pydarknet.Network(cfg, device="cpu")
         except pydarknet.DeviceError:
             return False
     return True

@@ -3,44 +3,17 @@
 import ctypes
 import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from building import PATH, build, run
 from helpers import TILE_FILES, darknet, network
 from reference_data import ROOT
 
 import pydarknet
 
 pytestmark = pytest.mark.native
-PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])  # pip brings CMake
-
-
-def run(*words, **options):
-    done = subprocess.run(
-        [*map(str, words)],
-        capture_output=True,
-        text=True,
-        env={**os.environ, "PATH": PATH},
-        **options,
-    )
-    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
-    return done.stdout
-
-
-def build(folder, *settings, source=ROOT, targets=()):
-    run("cmake", "-S", source, "-B", folder, *(f"-D{setting}" for setting in settings))
-    run(
-        "cmake",
-        "--build",
-        folder,
-        "--parallel",
-        os.cpu_count(),
-        *(["--target", *targets] if targets else []),
-    )
-    return folder
 
 
 @pytest.fixture(scope="module")

@@ -96,7 +96,7 @@ def test_closing(noisy):
 @pytest.mark.parametrize(
     ("options", "error"),
     [
-        ({"device": "cuda:0"}, pydarknet.DeviceError),
+        ({"device": "cuda:99"}, pydarknet.DeviceError),
         ({"device": "tpu"}, ValueError),
         ({"precision": "int4"}, ValueError),
         ({"threads": 0}, ValueError),

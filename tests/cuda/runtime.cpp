@@ -258,3 +258,20 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
 {
     return cudaMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
 }
+
+/* ---- For tests in Python, which play another library that has tensors on the GPU ---- */
+
+#define EXPORTED extern "C" __attribute__((visibility("default")))
+
+EXPORTED void *played_upload(const void *values, size_t bytes)
+{
+    void *address = nullptr;
+    if (allocate(&address, bytes, 0) == cudaSuccess)
+        memcpy(storage_of(address, bytes), values, bytes);
+    return address;
+}
+
+EXPORTED void *played_storage(const void *address)
+{
+    return storage_of(address, 1);
+}
