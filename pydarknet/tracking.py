@@ -11,11 +11,14 @@ from pydarknet.boxes import centres_and_sizes, corners, iou
 from pydarknet.detections import Detections
 
 WEAK_SCORE = 0.1
+_CROWD_DOUBT = 100  # more keeps ids through crossings, but loses companions that turn
+_MATURE = 5  # matches, until which a track is young
+_LOST_TRUST, _YOUNG_TRUST = 0.7, 0.5
 _POSITION_NOISE, _SPEED_NOISE = 1 / 20, 1 / 160  # of the box's size
 
 # Centre and size move independently, so each of the four has a filter of its own.
 _TRACK = np.dtype(
-    [("id", int), ("class_id", int), ("missed", int)]
+    [("id", int), ("class_id", int), ("missed", int), ("hits", int)]
     + [
         (name, float, 4)
         for name in ("place", "speed", "place_variance", "covariance", "speed_variance")
@@ -23,12 +26,14 @@ _TRACK = np.dtype(
 )
 
 
-def _match(overlaps: NDArray[np.float64], least: float) -> tuple[list[int], list[int]]:
-    """Pair rows with columns, the best overlap first."""
+def _match(
+    overlaps: NDArray[np.float64], least: float, trust: NDArray[np.float64]
+) -> tuple[list[int], list[int]]:
+    """Pair rows with columns, the best overlap first, weighed by each row's trust."""
     rows, columns = np.nonzero(overlaps > least)
     pairs: dict[int, int] = {}
     taken = set()
-    for index in np.argsort(-overlaps[rows, columns], kind="stable"):
+    for index in np.argsort(-overlaps[rows, columns] * trust[rows], kind="stable"):
         if rows[index] not in pairs and columns[index] not in taken:
             pairs[rows[index]] = columns[index]
             taken.add(columns[index])
@@ -48,6 +53,7 @@ class Tracker:
 
     def update(self, found: Detections, frames: int = 1) -> Detections:
         """Give the detections that belong to a track, with their `track_ids`. `frames` have passed."""
+        self._tracks = self._tracks[self._tracks["missed"] + frames - 1 <= self.patience]
         for _ in range(min(frames, self.patience + 1)):
             self._predict()
         tracks, ids = self._tracks, np.zeros(len(found), int)
@@ -55,13 +61,20 @@ class Tracker:
             tracks["class_id"][:, None] == found.class_ids
         )
         confident, was_seen = found.scores > self.threshold, tracks["missed"] <= frames
+        # A lost track yields to one that is in sight, and a young one, often a stray box, to an old one.
+        trust = np.where(was_seen, 1, _LOST_TRUST) * np.where(
+            tracks["hits"] < _MATURE, _YOUNG_TRUST, 1
+        )
         for allowed, least in ((confident, 0.2), (~confident & was_seen[:, None], 0.5)):
-            rows, columns = _match(overlaps * allowed * (tracks["missed"] > 0)[:, None], least)
-            self._correct(rows, centres_and_sizes(found.boxes[columns]))
+            rows, columns = _match(
+                overlaps * allowed * (tracks["missed"] > 0)[:, None], least, trust
+            )
+            others = overlaps[:, columns] * (tracks["hits"] >= _MATURE)[:, None]
+            others[rows, range(len(rows))] = 0
+            self._correct(rows, centres_and_sizes(found.boxes[columns]), others.max(0, initial=0))
             ids[columns] = tracks["id"][rows]
         new = confident & (ids == 0)
         ids[new] = self._start(found[new])
-        self._tracks = self._tracks[self._tracks["missed"] <= self.patience]
         tracked = found[ids > 0]
         tracked.track_ids = ids[ids > 0]
         return tracked
@@ -78,9 +91,16 @@ class Tracker:
         t["speed_variance"] += (_SPEED_NOISE * size) ** 2
         t["missed"] += 1
 
-    def _correct(self, rows: list[int], seen: NDArray[np.float32]) -> None:
+    def _correct(
+        self, rows: list[int], seen: NDArray[np.float32], crowding: NDArray[np.float64]
+    ) -> None:
+        """Where objects overlap, their boxes merge or shrink: one that changes size there counts little."""
         t = self._tracks[rows]
-        spread = t["place_variance"] + (_POSITION_NOISE * np.tile(seen[:, 2:], 2)) ** 2
+        change = abs(seen - t["place"])[:, 2:] / np.maximum(seen, t["place"])[:, 2:].clip(1e-6)
+        doubt = 1 + _CROWD_DOUBT * crowding * change.max(1)
+        spread = (
+            t["place_variance"] + (_POSITION_NOISE * doubt[:, None] * np.tile(seen[:, 2:], 2)) ** 2
+        )
         place_gain, speed_gain, surprise = (
             t["place_variance"] / spread,
             t["covariance"] / spread,
@@ -92,6 +112,7 @@ class Tracker:
         t["covariance"] *= 1 - place_gain
         t["place_variance"] *= 1 - place_gain
         t["missed"] = 0
+        t["hits"] += 1
         self._tracks[rows] = t
 
     def _start(self, found: Detections) -> NDArray[np.int_]:
