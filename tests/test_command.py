@@ -1,3 +1,4 @@
+import importlib
 import json
 import os
 import re
@@ -10,8 +11,10 @@ import cv2
 import numpy as np
 import pytest
 from helpers import BINARY, TILE_FILES, darknet, network
+from reference_data import ROOT
 
 import pydarknet
+from pydarknet.apps import APPS
 
 MODEL = TILE_FILES[:2]
 LINES = ["red: 99%", "green: 99%", "blue: 96%"]
@@ -159,6 +162,31 @@ def test_help():
         assert darknet(*command.split(), "--help").stdout.startswith(f"usage: darknet {command} ")
     assert "-thresh SCORE" in darknet("detect", "--help").stdout
     assert pydarknet.__version__ in darknet("--version").stdout
+
+
+ORIGINAL_COMMANDS = (
+    "3d art average cifar classifier classify coco denormalize detect detector go imtest isegmenter "
+    "lsd mkimg nightmare normalize oneoff oneoff2 ops partial print regressor rescale reset rgbgr "
+    "rnn segmenter speed statistics super tag test visualize yolo"
+)
+
+
+def test_the_reference_has_every_command_and_flag():
+    reference = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    usages = re.findall(
+        r"(?m)^  (\w+(?: [a-z]\w+)?)((?: [A-Z0-9.\[\]]+(?= ))*)", darknet("--help").stdout
+    )
+    assert {name.split()[0] for name, _ in usages} >= set(ORIGINAL_COMMANDS.split())
+    assert sorted(re.findall(r"(?m)^\| `(\w[^`]*)` \|", reference)) == sorted(map("".join, usages))
+    helps = "".join(darknet(*name.split(), "--help").stdout for name, _ in usages)
+    assert set(re.findall(r"`(-\w+)", reference)) == set(re.findall(r"(?m)^  (-\w+)", helps))
+
+
+def test_every_command_written_in_python_is_in_the_table():
+    listed = darknet("--help").stdout
+    for module in set(APPS.values()):
+        for name in importlib.import_module(f"pydarknet.apps.{module}").COMMANDS:
+            assert f"\n  {name} " in listed
 
 
 @pytest.mark.parametrize(

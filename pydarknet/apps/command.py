@@ -91,12 +91,23 @@ class Command:
         )
 
     def images(self, index: int) -> Iterator[tuple[str, pydarknet.Image]]:
-        """Give the image that a word names, or else each one named on stdin."""
+        """Give the image that a word names, or else each one named on stdin. There a bad one is
+        reported and passed over, and the command fails at the end."""
         if path := self.word(index):
             yield path, pydarknet.Image(path)
-        while not self.word(index):
-            print("Enter Image Path: ", end="", flush=True)
-            if not (line := sys.stdin.readline()):
-                return
-            if line := line.strip("\ufeff \t\r\n"):
-                yield line, pydarknet.Image(line)
+            return
+        failures = 0
+        for line in iter(_ask_for_path, ""):
+            if path := line.strip("\ufeff \t\r\n"):
+                try:
+                    yield path, pydarknet.Image(path)
+                except pydarknet.DarknetError as problem:
+                    print(f"darknet: {problem}", file=sys.stderr)
+                    failures += 1
+        if failures:
+            raise pydarknet.ImageError(f"{failures} of the images could not be read")
+
+
+def _ask_for_path() -> str:
+    print("Enter Image Path: ", end="", flush=True)
+    return sys.stdin.readline()

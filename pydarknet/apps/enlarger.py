@@ -5,7 +5,7 @@ import numpy as np
 import pydarknet
 from pydarknet.apps import learning
 from pydarknet.apps.command import Command
-from pydarknet.apps.pictures import Planes, input_for, predict, to_image
+from pydarknet.apps.pictures import Planes, input_for, predict, resized, to_image
 
 
 def _picture_layer(net: pydarknet.Network) -> pydarknet.LayerView:
@@ -15,7 +15,7 @@ def _picture_layer(net: pydarknet.Network) -> pydarknet.LayerView:
 
 
 def _train(command: Command) -> None:
-    """A target is a random crop, and the input is that made smaller."""
+    """A target is a random crop, and the input is that with its pixels averaged, as a camera would."""
     paths, trainer = (
         pydarknet.read_list(command.required("list")),
         learning.start(command, command.words[0], command.word(1)),
@@ -30,9 +30,8 @@ def _train(command: Command) -> None:
             for length, side in ((image.height, height), (image.width, width))
         )
         crop = image.array[top : top + height, left : left + width][:, :: random.choice([1, -1])]
-        return input_for(net, crop, "stretch")[0], pydarknet.Image(crop).to_input(
-            (width, height), channels=channels
-        )
+        target = pydarknet.Image(crop).to_input((width, height), channels=channels)
+        return resized(target, net.input_shape[:0:-1], by_area=True), target
 
     learning.train_on_examples(command, trainer, example, len(paths))
 

@@ -8,13 +8,9 @@ import numpy as np
 
 import pydarknet
 from pydarknet.apps.command import Command, number
-from pydarknet.apps.pictures import Planes, input_for, predict, shifted, to_image
+from pydarknet.apps.pictures import Planes, input_for, predict, resized, shifted, to_image
 
 _OCTAVE = 1.33333333
-
-
-def _resized(planes: Planes, size: tuple[int, ...]) -> Planes:
-    return np.stack([cv2.resize(plane, size) for plane in planes])
 
 
 class _Dream:
@@ -49,11 +45,11 @@ class _Dream:
         )
         right, down = self._random.integers(-8, 8, 2)
         size = tuple(max(1, int(side * scale)) for side in picture.shape[:0:-1])
-        seen = _resized(shifted(picture, right, down), size)[None, ..., ::mirror]
+        seen = resized(shifted(picture, right, down), size)[None, ..., ::mirror]
         gradient = (
             self._net_at(size).backward(seen, self._strongest, [layer]).input[0, ..., ::mirror]
         )
-        change = shifted(_resized(gradient, picture.shape[:0:-1]), -right, -down) + 0.1 * (
+        change = shifted(resized(gradient, picture.shape[:0:-1]), -right, -down) + 0.1 * (
             0.5 - picture
         )
         if self._standardises:

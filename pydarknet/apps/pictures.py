@@ -21,11 +21,17 @@ def input_for(net: pydarknet.Network, image: Any, fit: str) -> Planes:
 
 
 def predict(
-    net: pydarknet.Network, x: Planes, path: str | None = None, layer: int | None = None
+    net: pydarknet.Network,
+    x: Planes,
+    path: str | None = None,
+    layer: int | None = None,
+    print_first: bool = False,
 ) -> Planes:
     """Give the output for a batch of one, and with a path also Darknet's line about the time."""
     start = time.perf_counter()
     output: Planes = net.forward(x, None if layer is None else [layer])[-1][0]
+    if print_first:
+        print(f"Predicted: {output.flat[0]:f}")
     if path:
         print(f"{path}: Predicted in {time.perf_counter() - start:f} seconds.")
     return output
@@ -42,6 +48,13 @@ def spread(planes: Planes) -> Planes:
     """Stretch the values to run from 0 to 1."""
     result: Planes = (planes - planes.min()) / max(np.ptp(planes), 1e-9)
     return result
+
+
+def resized(planes: Planes, size: tuple[int, ...], by_area: bool = False) -> Planes:
+    import cv2
+
+    method = cv2.INTER_AREA if by_area else cv2.INTER_LINEAR
+    return np.stack([cv2.resize(plane, size, interpolation=method) for plane in planes])
 
 
 def shifted(planes: Planes, right: int, down: int) -> Planes:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -95,7 +96,7 @@ def _valid(command: Command) -> None:
     _one_hot(np.frombuffer(text, np.uint8), net.classes)
     _feed(net, _seed(command))
     bits, words = 0.0, 1
-    for count, (symbol, following) in enumerate(zip(text, text[1:], strict=False), 1):
+    for count, (symbol, following) in enumerate(pairwise(text), 1):
         bits -= np.log2(max(float(_feed(net, [symbol])[following]), 1e-45))
         words += following in b" \t\n"
         word_perplexity = 2 ** (bits / words) if bits / words < 1024 else np.inf

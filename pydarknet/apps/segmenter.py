@@ -18,7 +18,8 @@ Instances = list[tuple[int, Sequence[int]]]
 
 def _read_instances(image: str, classes: int) -> Instances:
     """A line is a class, and the lengths of runs of pixels that are in turn outside and inside."""
-    path, instances = learning.target_file(image, "mask"), []
+    path = learning.target_file(image, "mask")
+    instances: Instances = []
     for line, (class_id, *runs) in learning.read_rows(path, int):
         if not 0 <= class_id < classes or not 0 <= min(runs, default=0) <= sum(runs) < 2**40:
             raise DataError(
@@ -88,8 +89,7 @@ def _test(command: Command) -> None:
     net = command.load(*command.words[1:3])
     for path, image in command.images(3):
         x = input_for(net, image, "letterbox")
-        outputs = predict(net, x, path)
-        print(f"Predicted: {outputs.flat[0]:f}")
+        outputs = predict(net, x, path, print_first=True)
         show(command, {"orig": x[0], "pred": _painted(outputs[: _classes(command, net)])})
 
 

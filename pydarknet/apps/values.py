@@ -45,7 +45,7 @@ def _train_regressor(command: Command) -> None:
 def _test_regressor(command: Command) -> None:
     net = command.load(*command.words[:2])
     for path, image in command.images(2):
-        print(f"Predicted: {predict(net, input_for(net, image, 'letterbox'), path).flat[0]:f}")
+        predict(net, input_for(net, image, "letterbox"), path, print_first=True)
 
 
 def _regressor_demo(command: Command) -> None:
@@ -92,6 +92,7 @@ def _test_tags(command: Command) -> None:
     for path, image in command.images(2):
         shorter, side = min(image.width, image.height), net.input_shape[2]
         whole = net.resized((image.width * side // shorter, image.height * side // shorter))
+        print(*whole.input_shape[:0:-1])
         scores = predict(whole, input_for(whole, image, "stretch"), path).ravel()
         for tag in np.argsort(-scores, kind="stable")[:10]:
             print(f"{scores[tag]:.1%}: {whole.names[tag]}")

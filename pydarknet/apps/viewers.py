@@ -35,10 +35,8 @@ def _distortions(command: Command) -> None:
     image, random = pydarknet.Image(command.words[0]), command.random()
     planes = image.to_input()
     print(f"L2 Norm: {np.linalg.norm(planes.astype(float)):f}")
-    pictures, hsv = (
-        {"Original": planes, "Gray": image.to_input(channels=1)},
-        cv2.cvtColor(planes.transpose(1, 2, 0), cv2.COLOR_RGB2HSV),
-    )
+    pictures: dict[str, Planes] = {"Original": planes, "Gray": image.to_input(channels=1)}
+    hsv = cv2.cvtColor(planes.transpose(1, 2, 0), cv2.COLOR_RGB2HSV)
     for index in range(1, 5):
         changed = hsv * (1, *1.5 ** random.uniform(-1, 1, 2)) + (random.uniform(-36, 36), 0, 0)
         changed[..., 0] %= 360
@@ -93,7 +91,7 @@ def _make_images(command: Command) -> None:
     for index in range(count):
         picture = grey.copy()
         for patch in random.choice(patches, 100):
-            turned = np.rot90(patch, random.integers(4), (1, 2)) * random.uniform(
+            turned = np.rot90(patch, int(random.integers(4)), (1, 2)) * random.uniform(
                 0.67, 1.5, (3, 1, 1)
             )
             top, left = random.integers(height - side + 1), random.integers(width - side + 1)

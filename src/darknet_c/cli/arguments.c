@@ -11,7 +11,7 @@ static const struct {
 } FLAGS[] = {
     {"-thresh", "SCORE",
      "count boxes that score above this (0.5; for map 0.25, valid 0.005, yolo and coco 0.2)"},
-    {"-nms", "IOU", "suppress boxes that overlap a better one by more (0.45)"},
+    {"-nms", "IOU", "suppress boxes that overlap a better one by more (0.45; for demo 0.4)"},
     {"-hier", "P", "how sure a step down a class tree must be (0.5)"},
     {"-out", "NAME", "name the output; detect saves NAME.jpg, or the boxes if NAME ends in .json"},
     {"-ext_output", NULL, "print each box's position"},
@@ -47,7 +47,7 @@ static const struct {
      "solver.prototxt"},
     {"-c", "N", "read camera N if no SOURCE is given (0)"},
     {"-s", "N", "pass over N frames after each one"},
-    {"-prefix", "NAME", "save each picture under this name and its number"},
+    {"-prefix", "NAME", "save each frame as NAME_NUMBER.jpg; for nightmare, a folder"},
     {"-out_filename", "VIDEO", "save the annotated video"},
     {"-jsonl", "FILE", "save each frame's boxes as a line of JSON"},
     {"-track", NULL, "give objects ids that stay with them"},
