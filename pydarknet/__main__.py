@@ -3,19 +3,15 @@
 import os
 import signal
 import sys
-import time
-import traceback
 import warnings
 
 from pydarknet.commands import main
 from pydarknet.errors import DarknetError
 
-_GRACE_SECONDS = 5  # for the first rank to save and to tell what went wrong
-
 
 def _run_as_rank(arguments: list[str]) -> int:
     """Only the first rank prints results. One that fails ends the job, so that none waits for it."""
-    from pydarknet.mpi import Crew
+    from pydarknet.mpi import Crew, end_job
 
     try:
         crew = Crew()
@@ -23,14 +19,8 @@ def _run_as_rank(arguments: list[str]) -> int:
         sys.exit(f"darknet: {problem}")
     if crew.rank > 0:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    try:
-        status = main(arguments, crew)
-    except BaseException:
-        traceback.print_exc()
-        status = 1
-    if status:
-        time.sleep(_GRACE_SECONDS if crew.rank else 0.2)
-        crew.comm.Abort(status)
+    if status := main(arguments, crew):
+        end_job(status)
     return status
 
 

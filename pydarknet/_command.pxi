@@ -21,7 +21,10 @@ cdef object run_in_python = None
 
 
 cdef void sum_over_crew(void *crew, float *values, int64_t count) noexcept with gil:
-    (<object>crew).sum(np.asarray(<float[:count]>values))
+    try:
+        (<object>crew).sum(np.asarray(<float[:count]>values))
+    except BaseException as problem:  # Ctrl-C too; the core cannot go on without the sum
+        (<object>crew).give_up(problem)
 
 
 cdef dn_crew crew_of(crew) except *:

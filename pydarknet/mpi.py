@@ -1,7 +1,11 @@
 """Sharing work among the ranks of an MPI communicator."""
 
 import os
+import sys
+import time
+import traceback
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +17,28 @@ from pydarknet.detecting import Search
 from pydarknet.detections import Detections
 
 _MOST_VALUES = 2**28  # in one call, whose count is an int
+_GRACE_SECONDS = 5  # for the first rank to save and to tell what went wrong
+
+
+def end_job(status: int) -> None:
+    """A rank that merely exited would wait for the others, and they for it."""
+    from mpi4py import MPI
+
+    sys.stdout.flush()
+    sys.stderr.flush()
+    time.sleep(_GRACE_SECONDS if MPI.COMM_WORLD.rank else 0.2)
+    MPI.COMM_WORLD.Abort(status)
+
+
+@cache
+def _end_job_on_uncaught_exception() -> None:
+    report = sys.excepthook
+
+    def report_and_end(*exception: Any) -> None:
+        report(*exception)
+        end_job(1)
+
+    sys.excepthook = report_and_end
 
 
 class Crew:
@@ -30,14 +56,16 @@ class Crew:
         self.threads = max(1, min(len(cores), _core.available_cores()) // sharers)
         self.device: int = machine.rank % gpus + 1 if gpus else AUTOMATIC
         machine.Free()
+        if self.size > 1:
+            _end_job_on_uncaught_exception()
 
     def sum(self, values: NDArray[np.float32]) -> None:
-        """The core cannot go on without it, so a failure ends the job."""
-        try:
-            for start in range(0, len(values), _MOST_VALUES):
-                self.comm.Allreduce(self._mpi.IN_PLACE, values[start : start + _MOST_VALUES])
-        except self._mpi.Exception:
-            self.comm.Abort(1)
+        for start in range(0, len(values), _MOST_VALUES):
+            self.comm.Allreduce(self._mpi.IN_PLACE, values[start : start + _MOST_VALUES])
+
+    def give_up(self, problem: BaseException) -> None:
+        traceback.print_exception(problem)
+        end_job(1)
 
     def detect(self, search: Search, sources: Sequence[Any]) -> list[Detections]:
         """Every rank gives the same list. Only boxes travel; a picture is read again if it is asked for."""

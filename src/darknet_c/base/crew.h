@@ -23,5 +23,8 @@ static inline void dn_crew_sum(const dn_crew *crew, float *values, int64_t count
         crew->sum(crew->context, values, count);
 }
 
+/* Whether every worker gives the same number. */
+bool dn_crew_is_unanimous(const dn_crew *crew, uint64_t number);
+
 /* If any worker has failed, all get the first one's error, so that none waits for another. */
 dn_status dn_crew_agree(const dn_crew *crew, dn_status status, dn_error *err);

@@ -117,11 +117,7 @@ dn_status dn_train_command(const dn_arguments *args, dn_error *err)
         options.settings = settings;
     }
     dn_trainer *trainer;
-    if (dn_crew_agree(&options.crew, dn_trainer_create(args->words[1], &options, &trainer, err),
-                      err) != DN_OK) {
-        dn_trainer_free(trainer);
-        return err->status;
-    }
+    DN_TRY(dn_trainer_create(args->words[1], &options, &trainer, err));
 
     /* The first Ctrl-C saves after the iteration; a second one ends the process at once. */
     const struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};

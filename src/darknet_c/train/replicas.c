@@ -1,4 +1,4 @@
-/* Training on several GPUs: a crew of threads, each with a trainer of its own. */
+/* Training as a crew: of processes, or of threads with a GPU and a trainer each. */
 #include <stdlib.h>
 
 #include "base/cores.h"
@@ -56,11 +56,50 @@ static dn_status add_replica(dn_replicas *all, int rank, const char *cfg,
     return dn_worker_create(cfg, &options, rank ? all->each[0].trainer : NULL, &own->trainer, err);
 }
 
+/* Of what decides a run's course. */
+static uint64_t fingerprint(const dn_trainer *t)
+{
+    const uint64_t facts[] = {t->options.seed,
+                              (uint64_t)t->iteration,
+                              (uint64_t)t->last_iteration,
+                              (uint64_t)t->train.count,
+                              (uint64_t)t->valid.count,
+                              (uint64_t)t->recipe.batch,
+                              (uint64_t)t->recipe.subdivisions};
+    const uint64_t prime = 0x100000001b3;
+    uint64_t hash = 0;
+    for (int i = 0; i < DN_COUNT(facts); i++)
+        hash = (hash ^ facts[i]) * prime;
+    for (int i = 0; i < t->net->graph.parameter_count; i++) {
+        const dn_parameter *p = t->net->graph.parameters[i];
+        for (size_t k = 0; k < sizeof *p->data * (size_t)p->count; k++)
+            hash = (hash ^ ((const unsigned char *)p->data)[k]) * prime;
+    }
+    return hash;
+}
+
+/* Processes exchange only gradients, so each must have found the same start by itself. */
+static dn_status join_crew(const char *cfg, const dn_training_options *options,
+                           dn_trainer **trainer, dn_error *err)
+{
+    const dn_crew *crew = &options->crew;
+    dn_status status = dn_crew_agree(crew, dn_worker_create(cfg, options, NULL, trainer, err), err);
+    if (status == DN_OK && !dn_is_alone(crew) && !dn_crew_is_unanimous(crew, fingerprint(*trainer)))
+        status = dn_fail(err, DN_ERROR_ARGUMENT,
+                         "the ranks do not start alike; give all the same cfg, lists, seed and "
+                         "weights, and to resume, the same backup folder");
+    if (status != DN_OK) {
+        dn_trainer_free(*trainer);
+        *trainer = NULL;
+    }
+    return status;
+}
+
 dn_status dn_trainer_create(const char *cfg, const dn_training_options *options,
                             dn_trainer **trainer, dn_error *err)
 {
     if (options->gpu_count < 2)
-        return dn_worker_create(cfg, options, NULL, trainer, err);
+        return join_crew(cfg, options, trainer, err);
     *trainer = NULL;
     if (options->gpu_count > MOST_GPUS || !dn_is_alone(&options->crew))
         return dn_fail(err, DN_ERROR_ARGUMENT,
