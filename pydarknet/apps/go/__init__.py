@@ -11,20 +11,17 @@ from pydarknet.apps.command import Command
 from pydarknet.apps.go import records
 from pydarknet.apps.go.board import BLACK, EMPTY, WHITE, Board
 from pydarknet.apps.go.gtp import Engine
-from pydarknet.apps.go.search import Player, turned
+from pydarknet.apps.go.search import Player, check_shapes, turned
 from pydarknet.apps.pictures import Planes
 
 
 def _train(command: Command) -> None:
-    moves = records.read(command.words[-1])
     trainer = learning.start(
         command, command.words[0], command.words[1] if len(command.words) > 2 else None
     )
-    planes, size, width = trainer.input_shape
-    if size != width or size > 19:
-        raise pydarknet.ArgumentError(
-            f"{command.words[0]} must take a square board of up to 19 lines"
-        )
+    check_shapes(command.words[0], trainer.input_shape, trainer.target_size)
+    planes, size, _ = trainer.input_shape
+    moves = records.read(command.words[-1], size)
 
     def example(random: np.random.Generator) -> tuple[Planes, Planes]:
         board, move, won = records.unpack(moves[random.integers(len(moves))], size)
@@ -37,7 +34,7 @@ def _train(command: Command) -> None:
 
 def _valid(command: Command) -> None:
     player, right = Player(command, *command.words[:2]), 0
-    for index, record in enumerate(records.read(command.words[2])):
+    for index, record in enumerate(records.read(command.words[2], player.size)):
         board, move, _ = records.unpack(record, player.size)
         right += int(player.judge(board)[0].argmax() == move)
         print(f"{index} Accuracy {right / (index + 1):f}")
@@ -48,7 +45,7 @@ def _test(command: Command) -> None:
     board = Board.empty(player.size)
     while True:
         priors, value = player.judge(board)
-        best = np.argsort(-priors, kind="stable")[:5].tolist()
+        best = np.argsort(-priors, kind="stable")[:10].tolist()
         print(f"{board}\n{value:.2%} Win Chance")
         for rank, move in enumerate(best, 1):
             name = board.name(move)
@@ -58,7 +55,10 @@ def _test(command: Command) -> None:
         print(f"{'X' if board.player == BLACK else 'O'} Enter move: ", end="", flush=True)
         if not (line := sys.stdin.readline()):
             return
-        board = _obey(board, "".join(line.lower().split()), best) or board
+        if after := _obey(board, "".join(line.lower().lstrip("\ufeff").split()), best):
+            board = after
+        else:
+            print(f"There is no legal move {line.strip()!r}", file=sys.stderr)
 
 
 def _obey(board: Board, text: str, best: list[int]) -> Board | None:
@@ -69,23 +69,18 @@ def _obey(board: Board, text: str, best: list[int]) -> Board | None:
                 range(board.passing)[board.move_named(text[1:])],
                 {"b": BLACK, "w": WHITE, "c": EMPTY}[text[0]],
             )
-        return board.after(
-            best[int(text or 1) - 1]
-            if not text or text.isdecimal()
-            else board.move_named("pass" if text == "p" else text)
-        )
+        shortcuts = {str(rank): move for rank, move in enumerate(best, 1)}
+        shortcuts |= {"": best[0], "p": board.passing}
+        return board.after(shortcuts[text] if text in shortcuts else board.move_named(text))
     except (ValueError, IndexError):
-        print(f"There is no move {text!r}", file=sys.stderr)
         return None
 
 
 def _play_itself(command: Command) -> None:
     """The two swap colours after each game. -out collects the moves, to train on."""
     first = Player(command, *command.words[:2])
-    players, wins = (
-        [first, Player(command, command.words[2], command.word(3)) if command.word(2) else first],
-        0,
-    )
+    second = Player(command, command.words[2], command.word(3)) if command.word(2) else first
+    players, wins = (first, second), 0
     if players[1].size != first.size or ("out" in command.flags and first.size > 19):
         raise pydarknet.ArgumentError(
             "both networks must take one size of board, and for -out one of up to 19 lines"

@@ -23,11 +23,12 @@ class Engine:
     def __init__(self, command: Command) -> None:
         self._player, self._anonymous = Player(command, *command.words), "anon" in command.flags
         self._resigning_move, self._seconds = command.number("resign", 175, 0), self._player.seconds
+        self._allowance: dict[int, float] = {}  # each colour's seconds for a move, under a clock
         self.clear_board()
 
     def run(self) -> None:
         for line in sys.stdin:
-            words = line.partition("#")[0].split()
+            words = line.lstrip("\ufeff").partition("#")[0].split()
             number = words.pop(0) if words and words[0].isdecimal() else ""
             if words:
                 print(self._answer(number, words[0].lower(), words[1:]), end="\n\n", flush=True)
@@ -81,36 +82,27 @@ class Engine:
             raise _Refusal("board not empty")
         near, middle = 3 if size > 12 else 2, size // 2
         far = size - 1 - near
-        stars = [
-            (far, near),
-            (near, far),
-            (near, near),
-            (far, far),
-            (middle, near),
-            (middle, far),
-            (far, middle),
-            (near, middle),
-        ]
-        points = [
-            row * size + column
-            for row, column in (
-                stars[: count - 1] + [(middle, middle)]
-                if count > 4 and count % 2
-                else stars[:count]
-            )
-        ]
+        corners = [(far, near), (near, far), (near, near), (far, far)]
+        sides = [(middle, near), (middle, far), (far, middle), (near, middle)]
+        stars = (corners + sides)[:count]
+        if count > 4 and count % 2:
+            stars[-1] = (middle, middle)
+        points = [row * size + column for row, column in stars]
         for point in points:
             self._board = self._board.with_stone(point, BLACK)
         return " ".join(map(self._board.name, points))
 
     def time_settings(self, main: str, overtime: str, stones: str) -> None:
-        if int(main) or int(stones):
-            self.time_left("b", *((main, "0") if int(main) else (overtime, stones)))
+        """Overtime for no stones means no limit."""
+        self._allowance.clear()
+        if int(stones) or (int(main) and not int(overtime)):
+            for colour in "bw":
+                self.time_left(colour, *((main, "0") if int(main) else (overtime, stones)))
 
     def time_left(self, colour: str, seconds: str, stones: str) -> None:
         """Spread the time over the stones that are due, or else over a share of the empty points."""
         share = 0.8 * float(seconds) / (int(stones) or 10 + self._board.stones.count(EMPTY) / 3)
-        self._player.seconds = max(min(share, self._seconds or share), 0.01)
+        self._allowance[_COLOURS[colour.lower()]] = max(min(share, self._seconds or share), 0.01)
 
     def showboard(self) -> str:
         return f"\n{self._board}"
@@ -130,12 +122,10 @@ class Engine:
         return self._move(colour, may_pass=not self._player.dead_stones(self._board))
 
     def _move(self, colour: str, may_pass: bool) -> str:
-        move, chance = self._player.choose(
-            replace(
-                self._board, player=_COLOURS[colour.lower()], passes=min(self._board.passes, 1)
-            ),
-            may_pass,
-        )
+        player = _COLOURS[colour.lower()]
+        self._player.seconds = self._allowance.get(player, self._seconds)
+        board = replace(self._board, player=player, passes=min(self._board.passes, 1))
+        move, chance = self._player.choose(board, may_pass)
         if chance < 0.1 and self._board.moves > self._resigning_move:
             return "resign"
         self.play(colour, self._board.name(move))

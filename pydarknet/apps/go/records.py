@@ -22,7 +22,12 @@ _RECORD = np.dtype(
 _DIGITS = {BLACK: ord("1"), WHITE: ord("0")}
 
 
-def read(path: str) -> Planes:
+def _pairs(packed: Planes) -> Planes:
+    """For each point, whether the player has a stone there, and whether the other has."""
+    return np.unpackbits(packed, count=2 * _SIDE**2, bitorder="little").reshape(_SIDE, _SIDE, 2)
+
+
+def read(path: str, size: int) -> Planes:
     contents = Path(path).read_bytes()
     if not contents or len(contents) % _RECORD.itemsize:
         raise DataError(f"{path} is not records of {_RECORD.itemsize} bytes; it may be cut short")
@@ -30,15 +35,16 @@ def read(path: str) -> Planes:
     wrong = np.flatnonzero((records["player"] - ord("0") > 9) | (records["winner"] - ord("0") > 9))
     if len(wrong):
         raise DataError(f"{path}: record {wrong[0]} does not start with two digits")
+    ever_used = np.argwhere(_pairs(np.bitwise_or.reduce(records["bits"])).any(-1))
+    if not ever_used.max(initial=0) < size <= _SIDE:
+        raise DataError(f"{path} is not of games on the network's board of {size} lines")
     return records
 
 
 def unpack(record: Planes, size: int) -> tuple[Board, int, bool]:
     """Give the position, the move, and whether its player won."""
-    player = BLACK if record["player"] == _DIGITS[BLACK] else WHITE
-    pairs = np.unpackbits(record["bits"], count=2 * _SIDE**2, bitorder="little").reshape(
-        _SIDE, _SIDE, 2
-    )[:size, :size]
+    player = WHITE if record["player"] == _DIGITS[WHITE] else BLACK
+    pairs = _pairs(record["bits"])[:size, :size]
     board = Board(
         size, (pairs @ np.array([player, BLACK + WHITE - player], np.uint8)).tobytes(), player
     )

@@ -16,11 +16,19 @@ def turned(planes: Planes, symmetry: int) -> Planes:
     return np.rot90(planes[..., ::-1] if symmetry >= 4 else planes, symmetry % 4, (-2, -1))
 
 
+def check_shapes(cfg: str, input_shape: tuple[int, int, int], outputs: int) -> None:
+    planes, size, width = input_shape
+    if size != width or size > len(LETTERS) or planes > 3 or outputs - size**2 not in (1, 2):
+        raise pydarknet.ArgumentError(
+            f"{cfg} must take a square board, and give each point, a pass and perhaps a value"
+        )
+
+
 class _Node:
     """Its value, like those of its moves, is the chance that the side to move wins."""
 
     def __init__(self, board: Board, priors: Planes, value: float) -> None:
-        self.board, self.priors, self.value = board, priors, value
+        self.board, self.priors, self.value = board, priors / priors.sum(), value
         self.visits, self.wins = np.zeros(len(priors)), np.zeros(len(priors))
         self.children: dict[int, _Node] = {}
 
@@ -28,28 +36,16 @@ class _Node:
 class Player:
     def __init__(self, command: Command, cfg: str, weights: str | None) -> None:
         self.net, self.komi, self.random = command.load(cfg, weights), 6.5, command.random()
-        self._planes, self.size, width = self.net.input_shape
-        if (
-            self.size != width
-            or self.size > len(LETTERS)
-            or self._planes > 3
-            or self.net.classes - self.size**2 not in (1, 2)
-        ):
-            raise pydarknet.ArgumentError(
-                f"{cfg} must take a square board, and give each point, a pass and perhaps a value"
-            )
-        self._symmetries, self._exploring = (
-            8 if "multi" in command.flags else 1,
-            command.number("cpuct", 5.0, 0),
-        )
-        self._playouts, self._temperature = (
-            command.number("iters", 500, 1),
-            command.number("temp", 0.1, 0),
-        )
+        check_shapes(cfg, self.net.input_shape, self.net.classes)
+        self._planes, self.size, _ = self.net.input_shape
+        self._symmetries = 8 if "multi" in command.flags else 1
+        self._exploring = command.number("cpuct", 5.0, 0)
+        self._playouts = command.number("iters", 500, 1)
+        self._temperature = command.number("temp", 0.1, 0)
         self.seconds = command.number("time", 0.0, 0)
 
     def judge(self, board: Board) -> tuple[Planes, float]:
-        """Give each move's prior and the value. A network without a value makes the game look even."""
+        """Give each move's score and the value. A network without a value makes the game look even."""
         points = np.arange(board.passing).reshape(self.size, self.size)
         views = np.stack(
             [turned(board.planes(self._planes), symmetry) for symmetry in range(self._symmetries)]
@@ -61,7 +57,7 @@ class Player:
         priors = mean[: board.passing + 1].clip(1e-12) * np.append(
             np.frombuffer(board.stones, np.uint8) == 0, 1
         )
-        return priors / priors.sum(), float(mean[-1]) if len(mean) > len(priors) else 0.5
+        return priors, float(mean[-1]) if len(mean) > len(priors) else 0.5
 
     def _node(self, board: Board) -> _Node:
         if board.passes >= 2:
