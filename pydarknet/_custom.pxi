@@ -86,7 +86,13 @@ cdef void free_layer(void *state) noexcept with gil:
     Py_DECREF(<object>state)
 
 
+def register_compiled_layer(size_t address):
+    cdef dn_error err
+    check(dn_register_layer(<const dn_layer_definition *>address, &err), &err)
+
+
 def register_layer(bytes name, maker):
+    name = name.replace(b"\0", b" ")  # to be refused, not cut short
     cdef dn_layer_definition definition = dn_layer_definition(name, <void *>maker, set_up_layer, run_layer, run_layer_backward, free_layer)
     cdef dn_error err
     check(dn_register_layer(&definition, &err), &err)

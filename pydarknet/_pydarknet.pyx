@@ -34,7 +34,10 @@ cdef bint pass_on(problem, dn_error *err) noexcept:
 
 cdef int check(dn_status status, const dn_error *err) except -1:
     if status == DN_ERROR_LAYER and err.os_error in waiting_exceptions:
-        raise waiting_exceptions.pop(err.os_error)
+        problem = waiting_exceptions.pop(err.os_error)
+        if hasattr(problem, "add_note"):  # from Python 3.11; the message tells where
+            problem.add_note(os.fsdecode(<bytes>err.message))
+        raise problem
     if status != DN_OK:
         from pydarknet.errors import from_status
 

@@ -1,6 +1,8 @@
 """Layers of your own."""
 
+import ctypes
 import operator
+import os
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pydarknet import _core
-from pydarknet.errors import ArgumentError
+from pydarknet._arguments import PathLike
+from pydarknet.errors import ArgumentError, LayerError
 
 Floats = NDArray[np.float32]
 Shape = tuple[int, int, int]
@@ -63,6 +66,17 @@ class Layer:
         raise NotImplementedError(f"{type(self).__name__} has no backward")
 
 
+def load_layer(library: PathLike, symbol: str) -> None:
+    """Register the `dn_layer_definition` that a shared library exports as `symbol`."""
+    try:
+        definition = ctypes.c_char.in_dll(
+            ctypes.CDLL(os.path.abspath(os.fsdecode(library))), symbol
+        )
+    except (OSError, ValueError) as problem:
+        raise LayerError(f"cannot load a layer: {problem}") from None
+    _core.register_compiled_layer(ctypes.addressof(definition))
+
+
 def get_include() -> str:
-    """Give the folder of pydarknet.hpp, for layers in C++."""
+    """Give the folder of dn.h and pydarknet.hpp, for layers in C and C++."""
     return str(Path(__file__).parent / "include")

@@ -1,7 +1,6 @@
 // pydarknet's tensors as arguments of pybind11 functions, without a copy.
 //
-//     module.def("forward", [](pydarknet::Input x, pydarknet::Output y) { y(0, 0, 0, 0) = x(0, 0,
-//     0, 0); });
+//     module.def("forward", [](pydarknet::Input x, pydarknet::Output y) { y(0) = x(0); });
 #pragma once
 
 #include <pybind11/pybind11.h>
@@ -16,8 +15,8 @@ namespace pydarknet
 template <typename Value> struct Tensor {
     Value *data = nullptr;
     std::ptrdiff_t images = 1, channels = 1, height = 1, width = 1;
-    std::ptrdiff_t steps[4] =
-        {}; // in floats; channels are neighbours, so make theirs the inner loop
+    // In floats. Channels are neighbours, so make theirs the inner loop.
+    std::ptrdiff_t steps[4] = {};
 
     Value &operator()(std::ptrdiff_t n, std::ptrdiff_t c = 0, std::ptrdiff_t y = 0,
                       std::ptrdiff_t x = 0) const

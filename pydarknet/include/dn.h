@@ -1,0 +1,1 @@
+../../src/darknet_c/include/dn.h
