@@ -86,7 +86,7 @@ class Engine:
         sides = [(middle, near), (middle, far), (far, middle), (near, middle)]
         stars = (corners + sides)[:count]
         if count > 4 and count % 2:
-            stars[-1] = (middle, middle)
+            stars[count - 1 :] = [(middle, middle)]
         points = [row * size + column for row, column in stars]
         for point in points:
             self._board = self._board.with_stone(point, BLACK)
