@@ -5,7 +5,9 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Generator, Iterable
+import weakref
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,7 @@ Numbered = Generator[tuple[int, ImageLike], None, None]
 
 _TIMEOUT_MS = 10_000
 _USUAL_RATE = 25.0
+_SPARE_FRAMES = 16
 _CODECS = {
     ".mp4": "mp4v",
     ".mov": "mp4v",
@@ -115,7 +118,7 @@ class Frames:
     def _read(self, capture: cv2.VideoCapture) -> Generator[ImageLike, None, None]:
         read = 0
         try:
-            while (frame := capture.read()[1]) is not None:
+            for frame in _decoded(capture):
                 yield Image(frame)
                 read += 1
         finally:
@@ -143,6 +146,22 @@ class Frames:
     def writer(self, path: PathLike) -> "VideoWriter":
         self.check_output(path)
         return VideoWriter(path, self.rate)
+
+
+def _decoded(capture: cv2.VideoCapture) -> Iterator[NDArray[Any]]:
+    """A frame's memory is used again once nothing refers to it, which spares the page faults."""
+    spare: deque[bytearray] = deque(maxlen=_SPARE_FRAMES)
+    frame = capture.read()[1]
+    while frame is not None:
+        yield frame
+        memory = spare.pop() if spare else bytearray()
+        if len(memory) != frame.nbytes:
+            memory = bytearray(frame.nbytes)
+        frame = np.ndarray(frame.shape, frame.dtype, memory)
+        weakref.finalize(frame, spare.append, memory)
+        has_frame, frame = capture.read(frame)
+        if not has_frame:
+            return
 
 
 def _images_in(folder: str) -> list[Path]:

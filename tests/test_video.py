@@ -58,6 +58,12 @@ def test_a_file(threads, tiles, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_kept_crops_outlive_their_frames(tile_net):
+    crops = [found.crops()[0] for found in tile_net.stream(write_video(120))]
+    assert all(crop[32, 32, 0] < 50 for crop in crops)  # a later frame is grey there
+    assert not any(np.may_share_memory(*pair) for pair in itertools.combinations(crops, 2))
+
+
 def test_a_folder_and_a_list(tile_net):
     Path("frames").mkdir()
     for number in range(12):
