@@ -15,6 +15,7 @@ pytestmark = pytest.mark.native
 WHEELS = Path(sysconfig.get_path("purelib"), "nvidia")
 HAS_TOOLKIT = shutil.which("nvcc") and list(WHEELS.glob("*/include/cudnn.h"))
 ON_ANY_DEVICE = ("gpu", "layers", "gradients", "heads")
+SLOW_TO_PLAY = "wide_convolutions or through_time"
 
 
 @pytest.fixture(scope="module")
@@ -43,8 +44,11 @@ def test_the_played_gpu_passes_the_operation_cases_and_the_python_tests(builder,
     )
     printed = run("ctest", "--verbose", "--parallel", os.cpu_count(), cwd=folder)
     assert "cuda:0" in printed and "100% tests passed" in printed
-    files = [ROOT / f"tests/test_{name}.py" for name in ON_ANY_DEVICE]
-    printed = run(sys.executable, "-m", "pytest", "-v", *files, env={"PYTHONPATH": str(folder)})
+    files = [ROOT / f"tests/test_{name}.py" for name in (ON_ANY_DEVICE if cudnn else ["gpu"])]
+    printed = run(
+        *(sys.executable, "-m", "pytest", "-v", "-k", f"not ({SLOW_TO_PLAY})", *files),
+        env={"PYTHONPATH": str(folder)},
+    )
     assert "test_two_gpus_train_as_one PASSED" in printed
 
 

@@ -14,7 +14,7 @@ from pydarknet.export.writer import INPUT, Value, Writer
 Shape = tuple[int, int, int]
 Details = dict[str, Any]
 
-_OPERATORS = ("Add", "Sub", "Mul", "Div", "Max")  # in the order of dn_operator
+_OPERATORS = ("Add", "Sub", "Mul", "Div", "Max", "PRelu")  # in the order of dn_operator
 _LOWEST = float(np.finfo(np.float32).min)
 
 

@@ -36,7 +36,7 @@ static double function(dn_function f, double x)
 
 static double combine(dn_operator operator_, double a, double b)
 {
-    return (double[]){a + b, a - b, a * b, a / b, fmax(a, b)}[operator_];
+    return (double[]){a + b, a - b, a * b, a / b, fmax(a, b), a > 0 ? a : a * b}[operator_];
 }
 
 static bool inside(const dn_tensor *t, int y, int x)

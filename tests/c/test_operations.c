@@ -23,7 +23,7 @@ static dn_value binary(dn_graph *g)
         shape.c = 1;
     if (random_int(0, 2) == 0)
         shape.h = shape.w = 1;
-    return dn_binary(g, a, random_int(DN_ADD, DN_MAXIMUM), dn_input(g, shape));
+    return dn_binary(g, a, random_int(DN_ADD, DN_PRELU), dn_input(g, shape));
 }
 
 static dn_value squash(dn_graph *g)

@@ -43,6 +43,7 @@ DN_EVERYWHERE float dn_operator_slope(dn_operator operator_, float a, float b, b
     case DN_SUBTRACT: return by_b ? -1 : 1;
     case DN_MULTIPLY: return by_b ? a : b;
     case DN_DIVIDE: return by_b ? -a / (b * b) : 1 / b;
+    case DN_PRELU: return a > 0 ? !by_b : by_b ? a : b;
     default: return (b > a) == by_b;
     }
 }

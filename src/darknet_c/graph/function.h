@@ -30,7 +30,8 @@ typedef struct {
     float a, b;
 } dn_function;
 
-typedef enum { DN_ADD, DN_SUBTRACT, DN_MULTIPLY, DN_DIVIDE, DN_MAXIMUM } dn_operator;
+/* DN_PRELU multiplies only where its first operand is negative. */
+typedef enum { DN_ADD, DN_SUBTRACT, DN_MULTIPLY, DN_DIVIDE, DN_MAXIMUM, DN_PRELU } dn_operator;
 
 static inline const char *dn_function_name(dn_function_kind kind)
 {

@@ -135,6 +135,7 @@ DN_INLINE dn_vec combine(dn_operator operator_, dn_vec a, dn_vec b)
     case DN_SUBTRACT: return a - b;
     case DN_MULTIPLY: return a * b;
     case DN_DIVIDE: return a / b;
+    case DN_PRELU: return dn_vselect(a > 0, a, a * b);
     default: return dn_vmax(a, b);
     }
 }

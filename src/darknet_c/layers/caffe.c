@@ -1,6 +1,4 @@
 /* Layers that Caffe has and no Darknet: [prelu], [eltwise], [slice] and [flatten]. */
-#include <math.h>
-
 #include "layers/block.h"
 
 /* max(x, 0) + slope * min(x, 0), with a learnt slope for each channel or one for all. */
@@ -10,9 +8,7 @@ static dn_value build_prelu(dn_builder *b)
     const dn_shape shape = {dn_key_flag(b->section, "shared") ? 1 : b->x->shape.c, 1, 1};
     const dn_parameter *slopes = dn_declare(
         b, "", (dn_parameter){.role = DN_ROLE_SCALES, .dims = {shape.c}, .initial = 0.25f});
-    const dn_value below = dn_unary(g, b->x, (dn_function){DN_FN_CLAMP, -INFINITY, 0});
-    const dn_value change = dn_scale_shift(g, dn_constant(g, slopes, 0, shape), 1, -1);
-    return dn_binary(g, b->x, DN_ADD, dn_binary(g, below, DN_MULTIPLY, change));
+    return dn_binary(g, b->x, DN_PRELU, dn_constant(g, slopes, 0, shape));
 }
 
 static dn_value build_eltwise(dn_builder *b)

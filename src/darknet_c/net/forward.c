@@ -207,6 +207,16 @@ static void run_on_host(dn_team *team, void *job)
     }
 }
 
+/* A pass of some microseconds would be over before a second thread woke. */
+static int threads_for(const dn_pass *p)
+{
+    const dn_network_info *info = &p->net->info;
+    const double work = (double)info->operations + 100.0 * (double)dn_shape_size(info->input);
+    if (work * p->request->batch < 1e6)
+        return 1;
+    return p->request->threads > 0 ? dn_min(p->request->threads, info->threads) : info->threads;
+}
+
 static dn_status run(dn_pass *p, dn_state *state, dn_outputs *outputs, dn_error *err)
 {
     const dn_plan *plan = p->plan;
@@ -220,11 +230,10 @@ static dn_status run(dn_pass *p, dn_state *state, dn_outputs *outputs, dn_error 
             size_state(state, (size_t)p->net->graph.state_floats * p->request->batch, space, err));
         p->state = dn_buffer_data(space->owners[DN_STATE] = state->values.own);
     }
-    const int most = p->net->info.threads, wanted = p->request->threads;
     if ((p->enough = find_results_memory(p)) && space->queue)
         dn_run_remotely(p);
     else if (p->enough)
-        dn_team_run(wanted > 0 ? dn_min(wanted, most) : most, run_on_host, p);
+        dn_team_run(threads_for(p), run_on_host, p);
     DN_TRY(dn_wait(space, p->enough, err));
 
     if (!(outputs->tensors = malloc(sizeof(dn_tensor) * plan->output_count)))

@@ -96,6 +96,7 @@ static inline __device__ float combine(dn_operator operator_, float a, float b)
     case DN_SUBTRACT: return a - b;
     case DN_MULTIPLY: return a * b;
     case DN_DIVIDE: return a / b;
+    case DN_PRELU: return a > 0 ? a : a * b;
     default: return a > b ? a : b;
     }
 }
