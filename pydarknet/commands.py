@@ -29,17 +29,22 @@ def _export(command: Command) -> None:
 def _new(command: Command) -> None:
     from pydarknet.project import new
 
-    flags = command.flags
+    flags, model = command.flags, command.flags.get("model", "yolov4-tiny")
     project = new(
         command.words[0],
         flags.get("out"),
-        model=flags.get("model", "yolov4-tiny"),
+        model=model,
         size=command.size() or 416,
         names=flags.get("names"),
     )
     print(
         "Ready. Train with:",
         shlex.join(["darknet", "detector", "train", str(project.data), str(project.cfg), "-map"]),
+    )
+    print(
+        "That starts from random weights. To start from trained ones, run",
+        f"`darknet fetch {model}` and add {model}.weights after the cfg.",
+        file=sys.stderr,
     )
 
 

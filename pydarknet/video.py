@@ -226,6 +226,7 @@ class VideoWriter:
     def __init__(self, path: PathLike, rate: float) -> None:
         self._path, self._rate = Path(os.fsdecode(path)), rate
         self._writer: cv2.VideoWriter | None = None
+        self._count = 0
         if self._path.suffix.lower() not in _CODECS:
             raise ArgumentError(
                 f"a video's name must end in one of {', '.join(_CODECS)}, not {self._path.name}"
@@ -241,10 +242,22 @@ class VideoWriter:
         if not self._writer.isOpened():
             raise VideoError(f"cannot write {self._path}; check its folder")
         fitted = frame if frame.shape[1::-1] == self._size else cv2.resize(frame, self._size)
-        written: object = self._writer.write(fitted)  # OpenCV 4 does not tell
+        written: object = self._writer.write(fitted)
         if written is False:
-            raise VideoError(f"cannot write {self._path}; the disk may be full")
+            raise self._incomplete()
+        self._count += 1
 
     def close(self) -> None:
+        """OpenCV tells of only some failed writes, so look for the video's end."""
         if self._writer is not None:
             self._writer.release()
+        count, self._count = self._count, 0
+        if count and self._path.is_file():
+            capture = cv2.VideoCapture(str(self._path.absolute()), cv2.CAP_FFMPEG)
+            if count > 3:
+                capture.set(cv2.CAP_PROP_POS_FRAMES, count - 3)
+            if not capture.grab():
+                raise self._incomplete()
+
+    def _incomplete(self) -> VideoError:
+        return VideoError(f"{self._path} is incomplete; the disk may be full")

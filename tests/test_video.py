@@ -207,6 +207,13 @@ def test_bad_outputs(tile_net):
     assert Path("in.avi").read_bytes() == before
 
 
+@pytest.mark.parametrize("name", ["out.mp4", "out.mkv"])
+def test_a_video_that_does_not_fit_is_an_error(name, tiles):
+    limited = ("sh", "-c", 'ulimit -f 40; exec "$@"', "sh", BINARY)
+    done = darknet(*DEMO, write_video(200), "-out_filename", name, program=limited, status=1)
+    assert f"{name} is incomplete" in done.stderr
+
+
 def test_demo(tiles):
     done = darknet(
         *DEMO,

@@ -21,7 +21,7 @@ def _open(command: Command, word: int) -> Frames:
 def _rates(command: Command) -> Iterator[float]:
     """Give the frames a second so far, until the time is up."""
     start, limit = time.perf_counter(), command.number("time_limit_sec", 0.0, 0)
-    for count in itertools.count(1):
+    for count in itertools.count():
         seconds = time.perf_counter() - start
         if limit and seconds > limit:
             return
