@@ -2,12 +2,14 @@
 
 import json
 import re
+import signal
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from app_helpers import app_cfg, read, run_fixture, save, smooth_picture, write_cifar, write_scenes  # noqa: F401
-from helpers import darknet, network
+from helpers import BINARY, darknet, network
 
 import pydarknet
 
@@ -253,3 +255,23 @@ def test_the_binary_hands_apps_to_python():
     save("in.png", np.zeros((16, 16, 3), np.uint8))
     printed = darknet("regressor", "test", *NET.split(), stdin="in.png\n").stdout
     assert f"Predicted: {net.layers[1].biases[0]:f}\n" in printed
+
+
+def test_ctrl_c_saves_a_training():
+    Path("text").write_text("some text")
+    words = [
+        BINARY,
+        "rnn",
+        "train",
+        app_cfg("rnn", batch=1),
+        "-file",
+        "text",
+        "-max_batches",
+        "999999",
+    ]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("2: "))
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().endswith("Saving weights to backup/rnn.backup\n")
+    assert process.returncode == 130
+    assert pydarknet.load("rnn.cfg", "backup/rnn.backup").seen > 0

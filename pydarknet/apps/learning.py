@@ -57,15 +57,20 @@ def train(
     out: TextIO | None = None,
 ) -> None:
     """Train to the end, with a line for each batch. `count` examples make an epoch. With `out`, the lines are rnn's."""
-    for step in trainer.run(lambda: next_batch(command.random(trainer.iteration))):
-        seen = step.iteration * batch_size(trainer)
-        middle = f"{step.loss:f}, {step.average_loss:f} avg, {step.rate:f} rate, {step.seconds:f} seconds"
-        line = (
-            f"{step.iteration}: {middle}, {seen / count:f} epochs"
-            if out
-            else f"{step.iteration}, {seen / count:.3f}: {middle}, {seen} images"
-        )
-        print(line, file=out, flush=True)
+    steps = trainer.run(lambda: next_batch(command.random(trainer.iteration)))
+    try:
+        for step in steps:
+            seen = step.iteration * batch_size(trainer)
+            middle = f"{step.loss:f}, {step.average_loss:f} avg, {step.rate:f} rate, {step.seconds:f} seconds"
+            line = (
+                f"{step.iteration}: {middle}, {seen / count:f} epochs"
+                if out
+                else f"{step.iteration}, {seen / count:.3f}: {middle}, {seen} images"
+            )
+            print(line, file=out, flush=True)
+            tell_notes(trainer)
+    finally:
+        del steps  # a run that is dropped half way saves itself
         tell_notes(trainer)
 
 

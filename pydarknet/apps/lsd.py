@@ -129,6 +129,7 @@ def _train(command: Command) -> None:
         train_critic()
     finally:
         critic.save()
+        learning.tell_notes(critic)
 
 
 COMMANDS = {

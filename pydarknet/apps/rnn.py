@@ -1,8 +1,10 @@
 """rnn: a recurrent network that predicts the next byte, or token, of a text."""
 
+import math
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,23 +17,30 @@ from pydarknet.apps.command import Command
 from pydarknet.apps.pictures import Planes
 
 _RESTART = 1 / 64  # the chance that a stream jumps elsewhere after a batch
+_FEW_PARAMETERS = 500_000  # one step takes less time than waking a second thread
 
 
-def _one_hot(symbols: Planes, count: int) -> Planes:
-    if symbols.size and not 0 <= symbols.min() <= symbols.max() < count:
-        raise DataError(
-            f"the text has the symbol {symbols.flat[abs(symbols).argmax()]}, but the network has only {count} inputs"
-        )
-    rows = np.zeros((symbols.size, count), np.float32)
-    rows[np.arange(symbols.size), symbols.ravel()] = 1
-    return rows
+def _check_symbols(symbols: Iterable[int], count: int) -> None:
+    for symbol in symbols:
+        if not 0 <= symbol < count:
+            raise DataError(f"the text has the symbol {symbol}, but the network knows only {count}")
 
 
-def _feed(net: pydarknet.Network, symbols: Iterable[int], layer: int | None = None) -> Planes:
+def _load(command: Command) -> pydarknet.Network:
+    net = command.load(*command.words)
+    if net.parameter_count < _FEW_PARAMETERS and "threads" not in command.flags:
+        return replace(command, flags=command.flags | {"threads": "1"}).load(*command.words)
+    return net
+
+
+def _feed(net: pydarknet.Network, symbols: Sequence[int], layer: int | None = None) -> Planes:
     """Give the output after the last."""
-    for row in _one_hot(np.array(list(symbols)), net.input_shape[0]):
-        output: Planes = net.forward(row[None], None if layer is None else [layer])[-1].ravel()
-    return output
+    _check_symbols(symbols, net.input_shape[0])
+    for symbol in symbols:
+        row = np.zeros((1, net.input_shape[0]), np.float32)
+        row[0, symbol] = 1
+        outputs: list[Planes] = net.forward(row, None if layer is None else [layer])
+    return outputs[-1].ravel()
 
 
 def _seed(command: Command) -> bytes:
@@ -48,8 +57,8 @@ def _train(command: Command) -> None:
     parts, steps, streams = trainer.batch_shape
     if len(text) < 2:
         raise DataError(f"{path} is too short to learn from")
-    _one_hot(np.array([text.min(), text.max()]), trainer.input_shape[0])
-    places = command.random().integers(len(text), size=streams)
+    _check_symbols((text.min(), text.max()), trainer.input_shape[0])
+    places = command.random(trainer.iteration, 1).integers(len(text), size=streams)
 
     def next_batch(random: np.random.Generator) -> learning.Batch:
         """Each stream reads on from where it was, so that the network's state stays true."""
@@ -59,15 +68,22 @@ def _train(command: Command) -> None:
             random.integers(len(text), size=streams),
             here[-1] + 1,
         )
-        return _one_hot(text.take(here, mode="wrap"), trainer.input_shape[0]), text.take(
-            here + 1, mode="wrap"
-        ).ravel()
+        one_hot = text.take(here, mode="wrap").reshape(-1, 1) == np.arange(trainer.input_shape[0])
+        return one_hot.astype(np.float32), text.take(here + 1, mode="wrap").ravel()
 
     learning.train(command, trainer, next_batch, len(text), sys.stderr)
 
 
+def _sample(chances: Planes, temperature: float, random: np.random.Generator) -> int:
+    """Very unlikely symbols are never chosen."""
+    weights = (chances / chances[chances.argmax()]) ** (1 / temperature)
+    weights[weights < min(1e-4 * weights.sum(), 1)] = 0
+    totals = weights.cumsum(dtype=float)
+    return int(totals.searchsorted(random.random() * totals[-1], "right"))
+
+
 def _generate(command: Command) -> None:
-    net, temperature = command.load(*command.words), command.number("temp", 0.7, 1e-6)
+    net, temperature = _load(command), command.number("temp", 0.7, 1e-6)
     random = np.random.default_rng(
         command.number("srand", 0, 0) if "srand" in command.flags else None
     )
@@ -84,20 +100,17 @@ def _generate(command: Command) -> None:
         )
     for _ in range(command.number("len", 1000, 0)):
         sys.stdout.buffer.write(b"".join(tokens[symbol] for symbol in symbols))
-        chances = _feed(net, symbols).astype(float)
-        chances = (chances / chances.max()) ** (1 / temperature)
-        chances[chances < min(1e-4 * chances.sum(), 1)] = 0
-        symbols = [int(np.searchsorted(chances.cumsum(), random.random() * chances.sum(), "right"))]
+        symbols = [_sample(_feed(net, symbols), temperature, random)]
     sys.stdout.buffer.write(b"".join(tokens[symbol] for symbol in symbols) + b"\n")
 
 
 def _valid(command: Command) -> None:
-    net, text = command.load(*command.words), sys.stdin.buffer.read()
-    _one_hot(np.frombuffer(text, np.uint8), net.classes)
+    net, text = _load(command), sys.stdin.buffer.read()
+    _check_symbols(set(text), net.classes)
     _feed(net, _seed(command))
     bits, words = 0.0, 1
     for count, (symbol, following) in enumerate(pairwise(text), 1):
-        bits -= np.log2(max(float(_feed(net, [symbol])[following]), 1e-45))
+        bits -= math.log2(max(float(_feed(net, [symbol])[following]), 1e-45))
         words += following in b" \t\n"
         word_perplexity = 2 ** (bits / words) if bits / words < 1024 else np.inf
         print(
@@ -106,7 +119,7 @@ def _valid(command: Command) -> None:
 
 
 def _vec(command: Command) -> None:
-    net = command.load(*command.words)
+    net = _load(command)
     for line in sys.stdin.buffer:
         net.reset_state()
         letters = b"".join(line.split())
