@@ -254,3 +254,11 @@ def test_save_labels_keeps_the_first_labels_that_it_replaces(tiles):
         rows[0], [0, 96 / width, 96 / height, 64 / width, 64 / height], atol=1e-3
     )
     assert rows[:, 0].tolist() == [0, 1, 2]
+
+
+def test_the_binary_of_a_repaired_wheel_finds_its_environments_python():
+    moved = Path("env/lib/python3.0/site-packages/pydarknet.scripts")
+    moved.mkdir(parents=True)
+    Path("env/bin").mkdir()
+    Path("env/bin/python3").symlink_to(shutil.which("echo"))
+    assert darknet("fetch", program=[shutil.copy(BINARY, moved)]).stdout == "-m pydarknet fetch\n"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TILE_FILES, darknet
+from helpers import BINARY, TILE_FILES, darknet
 from reference_data import ROOT
 from shapes import BLOCK, YOLO, classifier_cfg, detector_cfg, write_boxes, write_classes
 
@@ -26,9 +26,9 @@ comm = MPI.COMM_WORLD
 """
 
 
-def launch(*words, ranks=2):
+def launch(*words, ranks=2, program=sys.executable):
     return subprocess.Popen(
-        [MPIEXEC, "-n", str(ranks), sys.executable, *map(str, words)],
+        [MPIEXEC, "-n", str(ranks), program, *map(str, words)],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -211,3 +211,9 @@ def test_the_ray_recipe_finds_what_one_process_finds(tile_net):
     for row, found in zip(rows, tile_net.detect(paths), strict=True):
         assert row["class_ids"] == found.class_ids.tolist()
         np.testing.assert_allclose(np.reshape(row["boxes"], (-1, 4)), found.boxes, atol=1e-2)
+
+
+def test_the_binary_hands_its_ranks_to_python():
+    words = ("detector", "train", write_boxes(), detector_cfg("subdivisions=2 max_batches=2"))
+    out, _ = finish(launch(*words, program=BINARY))
+    assert [line[:2] for line in out.splitlines() if line.endswith(" images")] == ["1:", "2:"]

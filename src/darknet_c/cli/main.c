@@ -6,8 +6,7 @@
 
 #include "cli/cli.h"
 
-/* Becomes `python -m pydarknet ...`, with the Python beside this program or else the one on PATH.
- */
+/* Becomes `python -m pydarknet ...`, with the Python of our environment or else that on PATH. */
 static int hand_over_to_python(const dn_arguments *args)
 {
     char **line = calloc((size_t)args->argc + 3, sizeof *line);
@@ -17,11 +16,13 @@ static int hand_over_to_python(const dn_arguments *args)
     line[2] = "pydarknet";
     memcpy(line + 3, args->argv + 1, sizeof *line * (size_t)(args->argc - 1));
 
-    char beside[PATH_MAX + 16] = "";
-    char *slash = readlink("/proc/self/exe", beside, PATH_MAX) > 0 ? strrchr(beside, '/') : NULL;
+    /* auditwheel moves this program from bin to lib/python3.N/site-packages/pydarknet.scripts. */
+    char path[PATH_MAX + 32] = "";
+    char *slash = readlink("/proc/self/exe", path, PATH_MAX) > 0 ? strrchr(path, '/') : NULL;
     if (slash) {
-        strcpy(slash + 1, "python3");
-        execv(line[0] = beside, line);
+        const bool moved = strstr(path, "/pydarknet.scripts/");
+        strcpy(slash + 1, moved ? "../../../../bin/python3" : "python3");
+        execv(line[0] = path, line);
     }
     execvp(line[0] = "python3", line);
     free(line);
@@ -40,8 +41,8 @@ static bool is_one_of_many(void)
 
 int main(int argc, char **argv)
 {
-#ifdef M_MMAP_THRESHOLD /* each image reuses the last one's memory, in place of new, zeroed pages \
-                         */
+#ifdef M_MMAP_THRESHOLD
+    /* Each image reuses the last one's memory, in place of new, zeroed pages. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
 #endif
