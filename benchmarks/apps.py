@@ -47,7 +47,7 @@ def picture(name: str, width: int, height: int) -> str:
 
 def cases() -> Iterator[tuple[str, int, Run, Run]]:
     """Give a title, a number of items, a run of that many more than the other, and the other."""
-    for name, width, count in (("rnn", 96, 30000), ("lstm", 96, 20000), ("gru", 1024, 300)):
+    for name, width, count in (("rnn", 96, 30000), ("lstm", 96, 20000), ("gru", 1024, 1500)):
         net = model(name, output=width)
         for action in ("valid", "vec"):
             line = f"rnn {action} {net}"

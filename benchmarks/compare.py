@@ -15,6 +15,7 @@ import tempfile
 import time
 import venv
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 from engines import ENGINES
@@ -90,6 +91,13 @@ def time_binary(folder: str) -> Figures:
     return {("./darknet", "start"): 1000 * (time.time() - started)} if ran else {}
 
 
+def time_starts(folder: str, rounds: int) -> list[Figures]:
+    """Each engine's first launch is dropped: it pays for memory that a virtual machine gave back."""
+    launches = [partial(measure, folder, "start", one) for one in (*FAST_PEERS, "pydarknet")]
+    launches.append(partial(time_binary, folder))
+    return [one for launch in launches for one in [launch() for _ in range(rounds + 1)][1:]]
+
+
 def time_original(folder: str) -> Figures:
     text = Path(folder, "model.cfg").read_text()
     if not os.path.exists(DEBIAN_DARKNET) or any(
@@ -116,12 +124,10 @@ def compare(cfg: Path, rounds: int, forward_only: bool) -> Figures:
             taken += [measure(folder, "run", engine, *extras) for engine in main]
             if not forward_only:
                 others = ENGINES.keys() - {*main, *PEERS}
-                taken += [
-                    *(measure(folder, "run", engine) for engine in sorted(others)),
-                    time_binary(folder),
-                ]
+                taken += [measure(folder, "run", engine) for engine in sorted(others)]
         if not forward_only:
             taken += [measure(folder, "run", "PyTorch"), time_original(folder)]
+            taken += time_starts(folder, rounds)
             if os.path.getsize(f"{folder}/model.weights") < TRAINED_BYTES:
                 taken += [measure(folder, "train", engine) for engine in ("PyTorch", "pydarknet")]
     for figures in taken:

@@ -1,6 +1,6 @@
 """One measurement for compare.py, in the model's folder, printed as JSON.
 
-usage: measure.py prepare | run ENGINE | train ENGINE
+usage: measure.py prepare | start ENGINE | run ENGINE | train ENGINE
 """
 
 import json
@@ -88,11 +88,17 @@ def whole_pictures(engine: str, forward: Any, shape: tuple[int, ...]) -> Figures
     }
 
 
+def start(engine: str) -> Figures:
+    x = np.load("x.npy")
+    ENGINES[engine][0](x.shape)(x)
+    return {"first_result": time.time()}
+
+
 def run(engine: str, *extras: str) -> Figures:
     x = np.load("x.npy")
     forward = ENGINES[engine][0](x.shape)
     forward(x)
-    figures = {"first_result": time.time(), "forward": milliseconds(lambda: forward(x))}
+    figures = {"forward": milliseconds(lambda: forward(x))}
     figures["memory"] = peak_megabytes()
     return figures | (whole_pictures(engine, forward, x.shape) if extras else {})
 
@@ -137,4 +143,5 @@ def train(engine: str) -> Figures:
 
 
 if __name__ == "__main__":
-    print(json.dumps({"prepare": prepare, "run": run, "train": train}[sys.argv[1]](*sys.argv[2:])))
+    tasks = {"prepare": prepare, "start": start, "run": run, "train": train}
+    print(json.dumps(tasks[sys.argv[1]](*sys.argv[2:])))

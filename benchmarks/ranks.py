@@ -12,40 +12,41 @@ from timing import print_table
 import pydarknet
 
 CFG = Path(__file__).parent.parent / "cfg/yolov4-tiny.cfg"
-BATCH, STEPS = 8, 5
+STEPS = {8: 7, 64: 4}  # by batch; the cfg's own is 64
 
 
-def print_seconds_of_a_step() -> None:
+def print_seconds_of_a_step(batch: int) -> None:
     from mpi4py import MPI
 
     trainer = pydarknet.Trainer(
         CFG,
-        settings={"batch": BATCH, "subdivisions": 2},
+        settings={"batch": batch, "subdivisions": batch // 4},
         device="cpu",
         comm=MPI.COMM_WORLD,
         threads=1,
     )
-    images = np.random.default_rng(0).random((BATCH, *trainer.input_shape), np.float32)
+    images = np.random.default_rng(0).random((batch, *trainer.input_shape), np.float32)
     seconds = [
-        trainer.step(images, [[[0, 0.5, 0.5, 0.2, 0.3]]] * BATCH).seconds for _ in range(STEPS)
+        trainer.step(images, [[[0, 0.5, 0.5, 0.2, 0.3]]] * batch).seconds
+        for _ in range(STEPS[batch])
     ]
     if MPI.COMM_WORLD.rank == 0:
         print(statistics.median(seconds[1:]))
 
 
-def seconds_with(ranks: int) -> float:
+def seconds_with(ranks: int, batch: int) -> float:
     mpiexec = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
     return float(
-        subprocess.check_output([mpiexec, "-n", str(ranks), sys.executable, __file__, "rank"])
+        subprocess.check_output([mpiexec, "-n", str(ranks), sys.executable, __file__, str(batch)])
     )
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["rank"]:
-        print_seconds_of_a_step()
+    if sys.argv[1:]:
+        print_seconds_of_a_step(int(sys.argv[1]))
     else:
-        seconds = {ranks: seconds_with(ranks) for ranks in (1, 2)}
+        rates = {n: [n / seconds_with(ranks, n) for ranks in (1, 2)] for n in STEPS}
         print_table(
-            ["Ranks", f"ms for a batch of {BATCH}", "Images/s", "Speed-up"],
-            [[ranks, 1000 * own, BATCH / own, seconds[1] / own] for ranks, own in seconds.items()],
+            ["Batch", "One rank, images/s", "Two ranks", "Speed-up"],
+            [[batch, one, two, two / one] for batch, (one, two) in rates.items()],
         )

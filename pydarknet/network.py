@@ -324,7 +324,8 @@ class Network:
             raise ArgumentTypeError(
                 f"the input must be floats, not {array.dtype}; detect and classify take images"
             )
-        return np.require(array, np.float32, ["C", "A"]).reshape(len(array), -1)
+        rows = np.ascontiguousarray(array, np.float32).reshape(len(array), -1)
+        return rows if rows.flags.aligned else rows.copy()
 
     def _layer_indices(self, layers: Iterable[int]) -> list[int]:
         count, indices = self._info["layer_count"], list(map(operator.index, layers))

@@ -4,7 +4,6 @@ import math
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from pydarknet.apps.command import Command
 from pydarknet.apps.pictures import Planes
 
 _RESTART = 1 / 64  # the chance that a stream jumps elsewhere after a batch
-_FEW_PARAMETERS = 500_000  # one step takes less time than waking a second thread
 
 
 def _check_symbols(symbols: Iterable[int], count: int) -> None:
@@ -26,19 +24,13 @@ def _check_symbols(symbols: Iterable[int], count: int) -> None:
             raise DataError(f"the text has the symbol {symbol}, but the network knows only {count}")
 
 
-def _load(command: Command) -> pydarknet.Network:
-    net = command.load(*command.words)
-    if net.parameter_count < _FEW_PARAMETERS and "threads" not in command.flags:
-        return replace(command, flags=command.flags | {"threads": "1"}).load(*command.words)
-    return net
-
-
 def _feed(net: pydarknet.Network, symbols: Sequence[int], layer: int | None = None) -> Planes:
     """Give the output after the last."""
-    _check_symbols(symbols, net.input_shape[0])
+    width = net.input_shape[0]
+    _check_symbols(symbols, width)
     for symbol in symbols:
-        row = np.zeros((1, net.input_shape[0]), np.float32)
-        row[0, symbol] = 1
+        row = np.zeros((1, width, 1, 1), np.float32)
+        row[0, symbol, 0, 0] = 1
         outputs: list[Planes] = net.forward(row, None if layer is None else [layer])
     return outputs[-1].ravel()
 
@@ -76,14 +68,20 @@ def _train(command: Command) -> None:
 
 def _sample(chances: Planes, temperature: float, random: np.random.Generator) -> int:
     """Very unlikely symbols are never chosen."""
-    weights = (chances / chances[chances.argmax()]) ** (1 / temperature)
-    weights[weights < min(1e-4 * weights.sum(), 1)] = 0
-    totals = weights.cumsum(dtype=float)
-    return int(totals.searchsorted(random.random() * totals[-1], "right"))
+    best = chances.item(chances.argmax())
+    if not 0 < best < math.inf:
+        raise DataError(f"the network's likeliest symbol has the chance {best}")
+    weights = (chances / best) ** (1 / temperature)
+    totals = np.add.accumulate(weights)
+    total = totals.item(-1)
+    while True:
+        symbol = int(totals.searchsorted(np.float32(random.random() * total)))
+        if weights.item(symbol) >= min(1e-4 * total, 1):
+            return symbol
 
 
 def _generate(command: Command) -> None:
-    net, temperature = _load(command), command.number("temp", 0.7, 1e-6)
+    net, temperature = command.load(*command.words), command.number("temp", 0.7, 1e-6)
     random = np.random.default_rng(
         command.number("srand", 0, 0) if "srand" in command.flags else None
     )
@@ -105,21 +103,21 @@ def _generate(command: Command) -> None:
 
 
 def _valid(command: Command) -> None:
-    net, text = _load(command), sys.stdin.buffer.read()
+    net, text = command.load(*command.words), sys.stdin.buffer.read()
     _check_symbols(set(text), net.classes)
     _feed(net, _seed(command))
     bits, words = 0.0, 1
     for count, (symbol, following) in enumerate(pairwise(text), 1):
-        bits -= math.log2(max(float(_feed(net, [symbol])[following]), 1e-45))
+        bits -= math.log2(max(_feed(net, [symbol]).item(following), 1e-45))
         words += following in b" \t\n"
         word_perplexity = 2 ** (bits / words) if bits / words < 1024 else np.inf
-        print(
-            f"{count} BPC: {bits / count:4.4f}   Perplexity: {2 ** (bits / count):4.4f}    Word Perplexity: {word_perplexity:4.4f}"
+        sys.stdout.write(
+            f"{count} BPC: {bits / count:4.4f}   Perplexity: {2 ** (bits / count):4.4f}    Word Perplexity: {word_perplexity:4.4f}\n"
         )
 
 
 def _vec(command: Command) -> None:
-    net = _load(command)
+    net = command.load(*command.words)
     for line in sys.stdin.buffer:
         net.reset_state()
         letters = b"".join(line.split())
