@@ -203,7 +203,7 @@ def test_a_side_file_of_the_first_format_resumes():
         ("flip", "is damaged"),
         ("weights", "belongs to other weights"),
         ("newer", "newer"),
-        ("adam", "other values of adam"),
+        ("adam", "other values of solver, adam"),
     ],
 )
 def test_a_side_file_that_does_not_fit_is_refused(damage, message):
