@@ -76,11 +76,12 @@ if(CUDNN)
 endif()
 list(APPEND CORE_OBJECTS $<TARGET_OBJECTS:cuda>)
 
-# Programs keep the folders that they were linked in. The Python module also looks beside itself, so
-# that it finds the wheels after its environment has moved.
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# Programs keep the folders that they were linked in, also nvcc's own, which CMake would leave out.
+# The Python module looks beside itself too, and so finds the wheels after its environment has moved.
 foreach(library ${CUBLAS_LIBRARY} ${CUDNN_LIBRARY})
-  if(library MATCHES "/(nvidia/[^/]+/lib)/")
+  get_filename_component(folder "${library}" DIRECTORY)
+  list(APPEND CORE_LIBRARIES "-Wl,-rpath,${folder}")
+  if(folder MATCHES "/(nvidia/[^/]+/lib(64)?)$")
     list(APPEND CMAKE_BUILD_RPATH "$ORIGIN/${CMAKE_MATCH_1}")
   endif()
 endforeach()

@@ -59,6 +59,7 @@ def test_a_gpu_build_links_and_runs_without_a_gpu(builder, cudnn, tiles):
     folder = builder(*settings, targets=["python_module", "darknet", "shared"])
     env = {"PYTHONPATH": str(folder), "CUDA_VISIBLE_DEVICES": "", "LD_LIBRARY_PATH": ""}
     linked = run("ldd", folder / "_pydarknet.so", env=env)
+    assert "not found" not in linked
     assert "libcublas" in linked and ("libcudnn" in linked) == bool(cudnn)
     for program in ([folder / "darknet"], [sys.executable, "-m", "pydarknet"]):
         done = darknet("detect", *TILE_FILES[:2], "tiles.png", program=program, env=env)
