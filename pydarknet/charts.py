@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydarknet import _core
 from pydarknet._arguments import PathLike, encode_path, extra
-from pydarknet.errors import ArgumentError, DataError, file_error
+from pydarknet.errors import ArgumentError, DataError, file_errors
 
 with extra("plot", "a chart"):
     from matplotlib.figure import Figure
@@ -24,10 +24,8 @@ _SCORE = re.compile(r"(?:mean_average_precision \(mAP@[\d.]+\)|top 1) = ([\d.]+)
 def read(path: PathLike) -> list[Point]:
     """Read a history CSV or a log. Where a resumed run repeats iterations, the later lines count."""
     name = os.fsdecode(encode_path(path, "the history"))
-    try:
+    with file_errors(f"open {name}"):
         lines = Path(name).read_text("utf-8-sig", errors="replace").splitlines()
-    except OSError as error:
-        raise file_error(error.errno or 0, f"cannot open {name}: {error.strerror}") from None
     points = (
         _read_history(name, lines)
         if lines and "average_loss" in lines[0].lower()

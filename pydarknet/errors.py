@@ -1,6 +1,8 @@
 """Every failure is a `DarknetError` and also the built-in exception that fits it."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class DarknetError(Exception):
@@ -96,6 +98,15 @@ _BY_STATUS = (
 
 def file_error(code: int, message: str) -> FileError:
     return (NotFoundError if code == errno.ENOENT else FileError)(code, message)
+
+
+@contextmanager
+def file_errors(action: str) -> Iterator[None]:
+    """Turn an OSError into a FileError that says "cannot `action`" and why."""
+    try:
+        yield
+    except OSError as error:
+        raise file_error(error.errno or 0, f"cannot {action}: {error.strerror}") from None
 
 
 def from_status(status: int, code: int, message: str) -> DarknetError:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pydarknet import _codec, _core
 from pydarknet._arguments import PathLike, encode_path, positive, width_and_height
-from pydarknet.errors import ArgumentError, ArgumentTypeError, ImageError, file_error
+from pydarknet.errors import ArgumentError, ArgumentTypeError, ImageError, file_errors
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -102,12 +102,10 @@ class Image:
 def _read(path: PathLike, keep_alpha: bool) -> NDArray[Any]:
     name = os.fsdecode(encode_path(path, "an image"))
     try:
-        with open(name, "rb") as file:
+        with file_errors(f"open {name}"), open(name, "rb") as file:
             if os.fstat(file.fileno()).st_size > _codec.MAX_FILE_BYTES:
                 raise ImageError("the file exceeds the limit of 2 GiB")
             return _codec.decode(file.read(), keep_alpha)
-    except OSError as error:
-        raise file_error(error.errno or 0, f"cannot open {name}: {error.strerror}") from None
     except ImageError as error:
         raise ImageError(f"{name}: {error}") from None
 

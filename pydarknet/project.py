@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydarknet import _core, models
 from pydarknet._arguments import PathLike, encode_path
 from pydarknet._findings import findings
-from pydarknet.errors import ArgumentError, DataError, file_error
+from pydarknet.errors import ArgumentError, DataError, file_errors
 
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".ppm", ".pgm"}
 _ANY_CLASS = 2**16
@@ -128,10 +128,8 @@ def _fitted_cfg(
 
 
 def _write_new(target: Path, files: dict[str, str]) -> None:
-    try:
+    with file_errors(f"create {target}"):
         target.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise file_error(error.errno or 0, f"cannot create {target}: {error.strerror}") from None
     missing = {name: text for name, text in files.items() if not (target / name).exists()}
     for name in files.keys() - missing.keys():
         same_names = (

@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 from pydarknet._arguments import PathLike
 from pydarknet.detecting import Search
 from pydarknet.detections import Detections
-from pydarknet.errors import file_error
+from pydarknet.errors import file_errors
 from pydarknet.image import ImageLike
 from pydarknet.tracking import WEAK_SCORE, Tracker
 from pydarknet.video import Frames, VideoWriter
@@ -79,18 +79,12 @@ def _follow(
         stack.enter_context(closing(results))
         if video:
             stack.enter_context(closing(video))
-        try:
-            lines = (
-                stack.enter_context(
+        lines = None
+        if jsonl:
+            with file_errors(f"write {jsonl!s}"):
+                lines = stack.enter_context(
                     open(jsonl, "w", buffering=1, encoding="utf-8", errors="backslashreplace")
                 )
-                if jsonl
-                else None
-            )
-        except OSError as error:
-            raise file_error(
-                error.errno or 0, f"cannot write {error.filename}: {error.strerror}"
-            ) from None
         bar = stack.enter_context(
             tqdm(
                 total=frames.count, unit="frame", disable=None if progress is None else not progress

@@ -55,12 +55,10 @@ class Command:
         return np.random.default_rng([self.number("seed", 0, 0), *position])
 
     def size(self) -> tuple[int, int] | None:
-        width, _, height = self.flags.get("size", "1").lower().partition("x")
-        return (
-            (number("-size", width, 0, 1), number("-size", height or width, 0, 1))
-            if "size" in self.flags
-            else None
-        )
+        if "size" not in self.flags:
+            return None
+        width, _, height = self.flags["size"].lower().partition("x")
+        return number("-size", width, 0, 1), number("-size", height or width, 0, 1)
 
     def device(self) -> str:
         """Old scripts say -i 0 wherever they run, so without a GPU that means the CPU."""

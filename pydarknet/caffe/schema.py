@@ -9,7 +9,7 @@ import os
 from typing import Any
 
 from pydarknet._arguments import PathLike, encode_path, extra
-from pydarknet.errors import CfgError, file_error
+from pydarknet.errors import CfgError, file_errors
 
 with extra("caffe", "reading Caffe's files"):
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
@@ -135,15 +135,12 @@ def name_of(parent: Any, field: str) -> str:
 
 def read_bytes(path: PathLike, most: int = _MOST_BYTES) -> bytes:
     name = os.fsdecode(encode_path(path, "a Caffe file"))
-    try:
-        with open(name, "rb") as file:
-            if os.fstat(file.fileno()).st_size > most:
-                raise CfgError(
-                    f"{name} exceeds the limit of {most} bytes; check the order of the arguments"
-                )
-            return file.read()
-    except OSError as error:
-        raise file_error(error.errno or 0, f"cannot open {name}: {error.strerror}") from None
+    with file_errors(f"open {name}"), open(name, "rb") as file:
+        if os.fstat(file.fileno()).st_size > most:
+            raise CfgError(
+                f"{name} exceeds the limit of {most} bytes; check the order of the arguments"
+            )
+        return file.read()
 
 
 def text_of(path: PathLike) -> str:

@@ -25,21 +25,24 @@ dn_status dn_add_up_shares(dn_trainer *t, dn_range parts, const float *before, d
     DN_TRY(dn_crew_agree(&t->options.crew, dn_wait(&learning->space, true, err), err));
 
     float *const all = dn_buffer_data(learning->gradients.host);
-    for (int summed = 0; summed < 2; summed++) {
-        float *sums = all;
-        const float *old = before;
-        for (int i = 0; i < graph->parameter_count; sums += graph->parameters[i++]->count) {
-            const dn_parameter *p = graph->parameters[i];
-            for (int k = 0; is_statistic(p) && k < p->count; k++, old++)
-                if (summed)
-                    p->data[k] = *old + sums[k];
-                else
-                    sums[k] = fading * (p->data[k] - *old);
-            if (summed && is_statistic(p))
-                dn_send_parameter(learning, p);
-        }
-        if (!summed)
-            dn_crew_sum(&t->options.crew, all, graph->parameter_floats);
+    float *moves = all;
+    const float *old = before;
+    for (int i = 0; i < graph->parameter_count; moves += graph->parameters[i++]->count) {
+        const dn_parameter *p = graph->parameters[i];
+        for (int k = 0; is_statistic(p) && k < p->count; k++)
+            moves[k] = fading * (p->data[k] - *old++);
+    }
+    dn_crew_sum(&t->options.crew, all, graph->parameter_floats);
+
+    moves = all;
+    old = before;
+    for (int i = 0; i < graph->parameter_count; moves += graph->parameters[i++]->count) {
+        const dn_parameter *p = graph->parameters[i];
+        if (!is_statistic(p))
+            continue;
+        for (int k = 0; k < p->count; k++)
+            p->data[k] = *old++ + moves[k];
+        dn_send_parameter(learning, p);
     }
     dn_mirror_send(&learning->space, learning->gradients);
     float total = (float)*cost;
